@@ -1,0 +1,3 @@
+module example.com/warren/shared
+
+go 1.26
