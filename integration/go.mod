@@ -6,3 +6,8 @@ replace (
 	example.com/warren/integration/brokertest => ./brokertest
 	example.com/warren/shared => ../shared
 )
+
+require (
+	github.com/alecthomas/kong v1.17.0 // indirect
+	github.com/rabbitmq/amqp091-go v1.17.0 // indirect
+)
