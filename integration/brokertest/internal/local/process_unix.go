@@ -1,0 +1,32 @@
+//go:build unix
+
+package local
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// SetPaused freezes or thaws a running process.
+func (p *Process) SetPaused(paused bool) error {
+	if paused {
+		return p.signal(syscall.SIGSTOP)
+	}
+	return p.signal(syscall.SIGCONT)
+}
+
+// RunAs makes cmd run as another user.
+func RunAs(cmd *exec.Cmd, uid, gid uint32) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: gid}}
+}
+
+func (p *Process) signal(signal syscall.Signal) error {
+	return syscall.Kill(-p.pid, signal)
+}
+
+func detach(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	cmd.SysProcAttr.Setsid = true
+}
