@@ -42,7 +42,7 @@ func (n *Node) writeFiles(ctx context.Context, mode fs.FileMode, files map[strin
 
 // defaultConfig is what Options.Config may override.
 func (n *Node) defaultConfig() string {
-	config := "log.console = true\nlog.console.use_colors = false\nlog.file = false\n"
+	config := "log.console = true\nlog.console.use_colors = off\nlog.file = false\n"
 	if !before(n.wanted, 4, 3) {
 		// Upstream's default, which some packagers change.
 		return config + "deprecated_features.permit.transient_nonexcl_queues = false\n"
