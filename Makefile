@@ -1,0 +1,47 @@
+# `make demo` and `make test` need Go, and one of: a Docker engine, micromamba (or mamba or conda), rabbitmq-server.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -X example.com/warren/shared/service.Version=$(VERSION)
+
+PROGRAMS = ./simple-send ./simple-receive ./pubsub-publisher ./pubsub-subscriber ./rpc-client ./rpc-server \
+	./scheduler ./integration/cmd/warren $(wildcard ./simple-receive/tracked)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+# For example: make test TESTFLAGS=-race TAGS=libxml2 PACKAGES=./shared/...
+PACKAGES ?= work
+TAGS ?=
+TESTFLAGS ?=
+
+GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+
+.PHONY: help build demo test soak lint install dist new clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build every program into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
+
+demo: build ## Show the four patterns on a throwaway broker, which is killed half-way
+	bin/warren demo
+
+test: ## Run every module's tests, against real brokers
+	go test -count=1 -timeout 20m -tags '$(TAGS)' $(TESTFLAGS) $(PACKAGES)
+
+soak: ## Load a cluster while brokers, connections and programs are killed at random
+	go test -count=1 -timeout 0 -v $(TESTFLAGS) ./integration/soak
+
+lint: ## Check every module: golangci-lint, go vet, gofmt, tidy go.mod
+	@GOLANGCI_LINT='$(GOLANGCI_LINT)' .ci/lint
+
+install: ## Install every program into GOBIN
+	go install -ldflags '$(LDFLAGS)' $(PROGRAMS)
+
+dist: ## Write archives for Linux, macOS and Windows, with checksums, into dist/
+	@VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' PLATFORMS='$(PLATFORMS)' .ci/dist $(PROGRAMS)
+
+new: ## Start a project: make new PATTERN=work-queue|pubsub|rpc|scheduler DIR=... MODULE=...
+	@go run ./integration/cmd/new "$$PATTERN" "$$DIR" "$$MODULE"
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
