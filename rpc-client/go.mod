@@ -4,12 +4,12 @@ go 1.26.0
 
 require (
 	example.com/warren/shared v0.0.0
+	github.com/rabbitmq/amqp091-go v1.17.0
 	golang.org/x/sync v0.25.0
 )
 
 require (
 	github.com/kelseyhightower/envconfig v1.4.0 // indirect
-	github.com/rabbitmq/amqp091-go v1.17.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 )
 
