@@ -26,6 +26,8 @@ type Broker struct {
 	pki     *pki // nil without Options.TLS
 	admin   User // the harness's own, which imported definitions will not replace
 
+	lifetime context.Context // ends when Close begins
+	cancel   context.CancelCauseFunc
 	closing  sync.Once
 	closeErr error
 }
@@ -63,6 +65,7 @@ func open(ctx context.Context, opts Options) (*Broker, error) {
 	if b.backend, b.runtime, err = openBackend(ctx, opts); err != nil {
 		return nil, err
 	}
+	b.lifetime, b.cancel = context.WithCancelCause(context.Background())
 	if err := b.backend.fetch(ctx, opts.Version); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -117,6 +120,7 @@ func (b *Broker) addNode(number int) (*Node, error) {
 // Close ends every node and removes its data. Later calls return the same result.
 func (b *Broker) Close() error {
 	b.closing.Do(func() {
+		b.cancel(errors.New("the broker is closed"))
 		for _, n := range b.nodes {
 			n.retire()
 		}

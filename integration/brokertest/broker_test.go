@@ -46,8 +46,9 @@ func TestUsersHaveOnlyTheirPermissions(t *testing.T) {
 	require.ErrorContains(t, c.declare("theirs"), "ACCESS_REFUSED")
 	requireRefused(t, user.URL(addr, "/"))
 
+	kept := connect(t, user.URL(addr, vhost))
 	require.NoError(t, broker.DeleteUser(t.Context(), user))
-	requireRefused(t, user.URL(addr, vhost))
+	require.Equal(t, amqp.ConnectionForced, receive(t, kept.closed).Code)
 }
 
 func TestOddNamesSurviveURLsAndPaths(t *testing.T) {
@@ -90,7 +91,7 @@ func TestToolsReadPutFilesAndReportFailure(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, len(content), strings.Count(output, "x"))
 
-	_, err = node.Run(t.Context(), "rabbitmqctl", "list_queues", "--vhost", "absent")
+	_, err = node.Run(t.Context(), "rabbitmqctl", "clear_password", "absent")
 	require.ErrorContains(t, err, "absent")
 	_, err = node.PutFile(t.Context(), "../escape", nil)
 	require.ErrorContains(t, err, "not a relative name")

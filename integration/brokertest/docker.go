@@ -3,11 +3,13 @@ package brokertest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"sync"
 
 	"example.com/warren/integration/brokertest/internal/engine"
 )
@@ -55,6 +57,7 @@ type dockerMachine struct {
 	hostname string
 	public   listeners
 
+	mu          sync.Mutex // lets exec and logs run beside install
 	container   *engine.Container
 	earlierLogs string // of the containers that this one replaced
 }
@@ -68,15 +71,9 @@ func (m *dockerMachine) layout() layout {
 	}
 }
 
-func (m *dockerMachine) install(ctx context.Context, version string, env map[string]string) (err error) {
-	if m.container != nil {
-		if m.earlierLogs, err = m.logs(ctx); err != nil {
-			return err
-		}
-		if err := m.container.Remove(ctx); err != nil {
-			return err
-		}
-	}
+func (m *dockerMachine) install(ctx context.Context, version string, env map[string]string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	inside := m.layout().ports
 	container, err := m.backend.session.Create(ctx, engine.Spec{
 		Image:    m.backend.image(version),
@@ -85,10 +82,17 @@ func (m *dockerMachine) install(ctx context.Context, version string, env map[str
 		Ports:    map[int]int{inside.amqp: m.public.amqp, inside.amqps: m.public.amqps, inside.management: m.public.management},
 		DataDir:  imageHome,
 	})
-	if err == nil {
-		m.container = container
+	if err != nil {
+		return err
 	}
-	return err
+	old := m.container
+	m.container = container
+	if old == nil {
+		return nil
+	}
+	logs, err := old.Logs(ctx)
+	m.earlierLogs += logs
+	return errors.Join(err, old.Remove(ctx))
 }
 
 func (m *dockerMachine) writeFile(ctx context.Context, name string, content []byte, mode fs.FileMode) error {
@@ -106,10 +110,15 @@ func (m *dockerMachine) setPaused(ctx context.Context, paused bool) error {
 func (m *dockerMachine) running(ctx context.Context) (bool, error) { return m.container.Running(ctx) }
 
 func (m *dockerMachine) exec(ctx context.Context, command []string) (stdout, stderr []byte, err error) {
-	return m.container.Exec(ctx, imageUser, command)
+	m.mu.Lock()
+	container := m.container
+	m.mu.Unlock()
+	return container.Exec(ctx, imageUser, command)
 }
 
 func (m *dockerMachine) logs(ctx context.Context) (string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	logs, err := m.container.Logs(ctx)
 	return m.earlierLogs + logs, err
 }

@@ -9,7 +9,7 @@ import (
 
 // Pause freezes the node: its connections stay open, and nothing on them is answered.
 func (n *Node) Pause(ctx context.Context) error {
-	return n.change("pause", func() error {
+	return n.change(ctx, "pause", func(ctx context.Context) error {
 		if n.is(paused) {
 			return nil
 		}
@@ -26,7 +26,7 @@ func (n *Node) Pause(ctx context.Context) error {
 
 // Resume undoes Pause.
 func (n *Node) Resume(ctx context.Context) error {
-	return n.change("resume", func() error { return n.thaw(ctx) })
+	return n.change(ctx, "resume", func(ctx context.Context) error { return n.thaw(ctx) })
 }
 
 func (n *Node) thaw(ctx context.Context) error {

@@ -23,6 +23,7 @@ func TestStopSaysGoodbyeAndKillDoesNot(t *testing.T) {
 	require.NoError(t, node.Start(t.Context()))
 
 	c = connect(t, url)
+	require.NoError(t, node.Pause(t.Context())) // Even a frozen node can be killed.
 	require.NoError(t, node.Kill(t.Context()))
 	require.False(t, receive(t, c.closed).Server, "a killed node closed the connection in good order")
 	requireRefused(t, url)
@@ -36,6 +37,7 @@ func TestPausedNodeAnswersOnlyAfterResume(t *testing.T) {
 	broker, vhost := oneNode(t)
 	c := connect(t, broker.URL(vhost))
 	require.NoError(t, broker.Node(0).Pause(t.Context()))
+	defer func() { require.NoError(t, broker.Node(0).Resume(t.Context())) }()
 	confirmed := c.publish(t, "nowhere")
 	requireQuiet(t, confirmed)
 	require.NoError(t, broker.Node(0).Resume(t.Context()))
@@ -89,7 +91,7 @@ func TestProxyGoesSilentCutsAndHeals(t *testing.T) {
 	requireQuiet(t, c.publish(t, "silenced"))
 	require.False(t, c.conn.IsClosed())
 	require.NoError(t, proxy.Heal())
-	receive(t, c.closed)
+	require.False(t, receive(t, c.closed).Server)
 
 	c = connect(t, proxy.URL(vhost))
 	_, arrived, err := c.Get("silenced", true)
@@ -97,7 +99,7 @@ func TestProxyGoesSilentCutsAndHeals(t *testing.T) {
 	require.False(t, arrived, "a message crossed the silent proxy")
 
 	proxy.Cut()
-	receive(t, c.closed)
+	require.False(t, receive(t, c.closed).Server)
 	requireRefused(t, proxy.URL(vhost))
 	require.NoError(t, proxy.Heal())
 	connect(t, proxy.URL(vhost)).store(t, "healed")

@@ -21,19 +21,17 @@ const (
 	up
 	paused
 	isolated
-	closed
 )
 
 // Node is one member of a Broker.
 type Node struct {
 	broker    *Broker
+	machine   machine
 	ports     listeners
 	state     atomic.Int32
 	announced atomic.Value // string
 
-	// mu is held to change the node, and shared to use its machine as it is.
-	mu         sync.RWMutex
-	machine    machine
+	mu         sync.Mutex // held for the whole of a change
 	wanted     string
 	anyVersion bool
 	config     string
@@ -63,25 +61,25 @@ func (n *Node) ManagementURL() string {
 // Start starts a stopped or killed node and waits until it accepts connections.
 // After a whole cluster was down, start its nodes concurrently: each may wait for the others.
 func (n *Node) Start(ctx context.Context) error {
-	return n.change("start", func() error { return n.boot(ctx) })
+	return n.change(ctx, "start", func(ctx context.Context) error { return n.boot(ctx) })
 }
 
 // Stop shuts the node down gracefully and waits until it has exited. A node that is down stays so.
 func (n *Node) Stop(ctx context.Context) error {
-	return n.change("stop", func() error { return n.shutDown(ctx) })
+	return n.change(ctx, "stop", func(ctx context.Context) error { return n.shutDown(ctx) })
 }
 
 // Kill ends the node as kill -9 does and waits until it has gone. A node that is down stays so.
 //
 // RabbitMQ can lose a quorum queue that was first declared moments before: let new queues age three seconds.
 func (n *Node) Kill(ctx context.Context) error {
-	return n.change("kill", func() error { return n.end(ctx, n.machine.kill) })
+	return n.change(ctx, "kill", func(ctx context.Context) error { return n.end(ctx, n.machine.kill) })
 }
 
 // Upgrade stops the node if it is running, and starts another version with the same name, ports and data.
 // It does not drain the node, enable feature flags or check that the hop is supported.
 func (n *Node) Upgrade(ctx context.Context, version string) error {
-	return n.change("upgrade", func() error {
+	return n.change(ctx, "upgrade", func(ctx context.Context) error {
 		if err := checkVersion(version); err != nil {
 			return err
 		}
@@ -104,7 +102,7 @@ func (n *Node) Upgrade(ctx context.Context, version string) error {
 
 // Reconfigure replaces Options.Config and Options.Plugins for this node, from its next Start or Upgrade.
 func (n *Node) Reconfigure(ctx context.Context, config string, plugins []string) error {
-	return n.change("reconfigure", func() error {
+	return n.change(ctx, "reconfigure", func(ctx context.Context) error {
 		n.config, n.plugins = config, plugins
 		return n.configure(ctx)
 	})
@@ -114,8 +112,6 @@ func (n *Node) Reconfigure(ctx context.Context, config string, plugins []string)
 // and returns its standard output, also on failure. The error then holds all that the tool printed, but not args.
 // Each call starts an Erlang VM, which takes about a second: prefer API.
 func (n *Node) Run(ctx context.Context, tool string, args ...string) (string, error) {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
 	stdout, stderr, err := n.machine.exec(ctx, append([]string{tool}, args...))
 	if err != nil {
 		err = fmt.Errorf("run %s on %s: %w: %s", tool, n.Name(), err, strings.TrimSpace(string(stderr)+string(stdout)))
@@ -130,24 +126,26 @@ func (n *Node) PutFile(ctx context.Context, name string, content []byte) (string
 		return "", fmt.Errorf("put a file on %s: %q is not a relative name", n.Name(), name)
 	}
 	name = path.Join("files", name)
-	err := n.change("put a file on", func() error { return n.machine.writeFile(ctx, name, content, 0o644) })
+	err := n.change(ctx, "put a file on", func(ctx context.Context) error { return n.machine.writeFile(ctx, name, content, 0o644) })
 	return path.Join(n.machine.layout().home, name), err
 }
 
 // Logs returns all that the node has logged, through restarts and upgrades.
 func (n *Node) Logs(ctx context.Context) (string, error) {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
 	return n.machine.logs(ctx)
 }
 
 // change runs one change at a time, and names it and the node in any error.
-func (n *Node) change(verb string, do func() error) error {
+// Closing the broker cancels the change.
+func (n *Node) change(ctx context.Context, verb string, do func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.broker.lifetime, cancel)()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	err := errors.New("the broker is closed")
-	if !n.is(closed) {
-		err = do()
+	err := context.Cause(n.broker.lifetime)
+	if err == nil {
+		err = do(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", verb, n.Name(), err)
@@ -158,16 +156,16 @@ func (n *Node) change(verb string, do func() error) error {
 func (n *Node) is(s state) bool { return state(n.state.Load()) == s }
 func (n *Node) become(s state)  { n.state.Store(int32(s)) }
 
-// retire waits for any change under way and refuses later ones, so that none starts a node behind Close.
+// retire waits for any change under way, so that none starts a node behind Close.
 func (n *Node) retire() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.become(closed)
+	n.become(down)
 }
 
 // create gives the node its first start.
 func (n *Node) create(ctx context.Context) error {
-	return n.change("start", func() error {
+	return n.change(ctx, "start", func(ctx context.Context) error {
 		if err := n.machine.install(ctx, n.wanted, n.environment(n.broker.opts.FeatureFlags)); err != nil {
 			return err
 		}

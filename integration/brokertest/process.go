@@ -142,6 +142,7 @@ type processMachine struct {
 	place    layout
 	distPort int
 
+	mu        sync.Mutex // lets exec run beside install
 	installed installation
 	env       []string
 	server    *local.Process
@@ -151,6 +152,8 @@ func (m *processMachine) layout() layout { return m.place }
 
 // install builds the environment from nothing: the caller's RABBITMQ_* and ERL_* may describe a real broker.
 func (m *processMachine) install(ctx context.Context, version string, env map[string]string) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.installed, err = m.backend.installation(ctx, version); err != nil {
 		return err
 	}
@@ -204,8 +207,10 @@ func (m *processMachine) running(context.Context) (bool, error) { return m.serve
 
 func (m *processMachine) exec(ctx context.Context, command []string) (stdout, stderr []byte, err error) {
 	var errOut bytes.Buffer
+	m.mu.Lock()
 	cmd := exec.CommandContext(ctx, m.installed.command(command[0]), command[1:]...)
 	cmd.Env, cmd.Dir, cmd.Stderr = m.env, m.place.home, &errOut
+	m.mu.Unlock()
 	cmd.WaitDelay = 5 * time.Second
 	stdout, err = cmd.Output()
 	return stdout, errOut.Bytes(), err

@@ -19,6 +19,7 @@ type backend interface {
 }
 
 // A machine runs one node and keeps its home folder, which holds its settings and data.
+// Only layout, exec and logs may be called while another call is under way.
 type machine interface {
 	layout() layout
 	// install sets the fetched version and the environment of a node that is not running.

@@ -3,16 +3,25 @@
 package local
 
 import (
+	"errors"
 	"os/exec"
 	"syscall"
 )
 
 // SetPaused freezes or thaws a running process.
 func (p *Process) SetPaused(paused bool) error {
-	if paused {
-		return p.signal(syscall.SIGSTOP)
+	if !paused {
+		return p.signal(syscall.SIGCONT)
 	}
-	return p.signal(syscall.SIGCONT)
+	if err := p.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	// Threads run on for a moment after the signal is sent. This returns once all have stopped.
+	for {
+		if _, err := syscall.Wait4(p.pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
 }
 
 // RunAs makes cmd run as another user.
