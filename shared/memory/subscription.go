@@ -17,6 +17,11 @@ func (b *Broker) Subscribe(name string) message.Subscription {
 	return &subscription{broker: b, queue: b.queue(name)}
 }
 
+// Poll takes messages on request from a queue, which it creates if need be.
+func (b *Broker) Poll(name string) message.Poller {
+	return b.Subscribe(name).(*subscription)
+}
+
 // Listen consumes an exchange's broadcasts from a private queue, which goes with the subscription.
 // Its failures are logged and dropped.
 func (b *Broker) Listen(exchange string) message.Subscription {
@@ -51,6 +56,14 @@ func (s *subscription) Next(ctx context.Context) (message.Delivery, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+func (s *subscription) Take(context.Context) (message.Delivery, error) {
+	d, _, err := s.take()
+	if d == nil && err == nil {
+		return nil, message.ErrEmpty
+	}
+	return d, err
 }
 
 // take returns the first message that has not expired, or else what to wait on.

@@ -21,6 +21,9 @@ var (
 	ErrMisconfigured = errors.New("cannot use the broker")
 )
 
+// ErrEmpty is a Poller's word that no message is waiting.
+var ErrEmpty = errors.New("the queue is empty")
+
 // Why a message could not be handled.
 var (
 	// ErrUnknownType is retried, since a newer worker may know the type.

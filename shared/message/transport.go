@@ -42,6 +42,15 @@ type Subscription interface {
 	Close() error
 }
 
+// Poller takes the messages of one queue singly and on request, so that it borrows none ahead of
+// need. It is safe for concurrent use.
+type Poller interface {
+	// Take is Subscription.Next, except that it returns ErrEmpty when no message is waiting.
+	Take(ctx context.Context) (Delivery, error)
+	// Close gives back every delivery that is not settled.
+	Close() error
+}
+
 // Delivery is a message on loan from its queue. The first Ack or Fail settles it.
 type Delivery interface {
 	Message() Message

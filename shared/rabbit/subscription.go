@@ -30,6 +30,7 @@ type Subscription struct {
 	copies   *Publisher // for retrying and parking
 
 	deliveries chan *delivery
+	asks       chan struct{} // a Poller's requests for a message; nil when the broker pushes
 	consuming  atomic.Bool
 	channel    atomic.Pointer[channel] // the latest
 
@@ -40,9 +41,13 @@ type Subscription struct {
 
 // Subscribe starts consuming from a queue.
 func (c *Client) Subscribe(queue Queue, prefetch Prefetch) *Subscription {
+	return c.subscribe(queue, prefetch, nil)
+}
+
+func (c *Client) subscribe(queue Queue, prefetch Prefetch, asks chan struct{}) *Subscription {
 	s := &Subscription{
 		client: c, queue: queue, prefetch: int(prefetch), copies: c.Publisher(Route{}),
-		deliveries: make(chan *delivery), done: make(chan struct{}),
+		deliveries: make(chan *delivery), asks: asks, done: make(chan struct{}),
 	}
 	s.ctx, s.end = context.WithCancelCause(c.ctx)
 	if prefetch < 1 || prefetch > math.MaxUint16 {
@@ -140,8 +145,15 @@ func (c *consumer) setPrefetch() error {
 }
 
 func (c *consumer) consume() (err error) {
+	if c.asks != nil {
+		return nil
+	}
 	const autoAck, exclusive, noLocal, noWait = false, false, false, false
 	c.incoming, err = c.ch.Consume(c.name, consumerTag, autoAck, exclusive, noLocal, noWait, nil)
+	return c.refusal(err)
+}
+
+func (c *consumer) refusal(err error) error {
 	if hasCode(err, amqp.NotFound) && c.client.declare == DeclareAll {
 		return err // deleted a moment ago; the next session declares it again
 	}
@@ -156,18 +168,24 @@ func (c *consumer) pump(ctx context.Context) error {
 			if !open {
 				return errors.New("the broker ended the consumer: its queue was deleted, or a delivery timed out")
 			}
-			d := c.delivery(&raw)
-			pass := c.offer
-			if d.returns >= suspectAfter {
-				pass = c.isolate
+			if err := c.pass(ctx, c.delivery(&raw)); err != nil {
+				return err
 			}
-			if err := pass(ctx, d); err != nil {
+		case <-c.asks:
+			if err := c.get(ctx); err != nil {
 				return err
 			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func (c *consumer) pass(ctx context.Context, d *delivery) error {
+	if d.returns >= suspectAfter {
+		return c.isolate(ctx, d)
+	}
+	return c.offer(ctx, d)
 }
 
 func (c *consumer) offer(ctx context.Context, d *delivery) error {

@@ -19,6 +19,7 @@ import (
 const (
 	maxShortString = 255
 	maxHeaderDepth = 16
+	usualFrame     = 128 << 10 // the broker's default frame_max
 	maxLifetime    = 10 * 365 * 24 * time.Hour
 )
 
@@ -68,7 +69,10 @@ func Decode(d *amqp.Delivery) message.Message {
 // Encode returns a message as a publisher would send it, for code that publishes through
 // Client.Channel.
 func (c *Client) Encode(m message.Message) (amqp.Publishing, error) {
-	publishing, _, err := encode(c.stamp(m))
+	publishing, size, err := encode(c.stamp(m))
+	if size > usualFrame {
+		err = fmt.Errorf("%w: its headers must fit one frame of %d bytes", message.ErrTooLarge, usualFrame)
+	}
 	return publishing, err
 }
 
