@@ -14,10 +14,10 @@ TESTFLAGS ?=
 
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build demo test soak lint install dist new clean
+.PHONY: help build demo test test-install soak lint install dist new clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build every program into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
@@ -27,6 +27,9 @@ demo: build ## Show the four patterns on a throwaway broker, which is killed hal
 
 test: ## Run every module's tests, against real brokers
 	go test -count=1 -timeout 20m -tags '$(TAGS)' $(TESTFLAGS) $(PACKAGES)
+
+test-install: ## Try make install, make dist and an importing module from a fresh clone (takes minutes)
+	PLATFORMS='$(PLATFORMS)' go test -count=1 -timeout 0 -tags install -run '^TestInstall' $(TESTFLAGS) ./integration/learning
 
 soak: ## Load a cluster while brokers, connections and programs are killed at random
 	go test -count=1 -timeout 0 -v $(TESTFLAGS) ./integration/soak
