@@ -13,6 +13,11 @@ import (
 
 // commands has one field, and one file, for each command. A command has a method Run(context.Context) error.
 type commands struct {
+	Demo    demoCommand    `cmd:"" help:"Show all four patterns on a throwaway broker, kill it under load, and count what was lost."`
+	Broker  brokerCommand  `cmd:"" help:"Run a throwaway broker with the management UI, until Ctrl-C."`
+	Check   checkCommand   `cmd:"" help:"Run every pair's scenarios on RabbitMQ versions, or on a broker of yours."`
+	Upgrade upgradeCommand `cmd:"" help:"Rehearse a broker upgrade on your own definitions, and give a verdict with evidence."`
+	Parked  parkedCommand  `cmd:"" help:"List or replay parked messages."`
 	Version versionCommand `cmd:"" help:"Print Warren's version (also --version)."`
 }
 

@@ -1,11 +1,15 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"example.com/warren/shared/service"
+)
 
 type versionCommand struct{}
 
 // Run prints the version.
 func (versionCommand) Run() error {
-	_, err := fmt.Println("warren")
+	_, err := fmt.Println("warren", service.Version)
 	return err
 }

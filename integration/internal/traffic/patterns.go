@@ -57,7 +57,7 @@ func (t *Traffic) fanout() *flow {
 }
 
 // inTransit holds the codes with which a client honestly says that the broker, not the handler, let a call down.
-var inTransit = []string{"timeout", "outcome_unknown", "refused", "unroutable"}
+var inTransit = []string{"timeout", "outcome_unknown", "not_sent", "refused", "unroutable"}
 
 func (t *Traffic) rpc() *flow {
 	f := newFlow(RPC)
@@ -115,7 +115,7 @@ func (t *Traffic) scheduled() *flow {
 		return input
 	}
 	f.sender = sender(program.Scheduler, func(line program.Line) {
-		if line.Status == "scheduled" {
+		if line.Status == "scheduled" || line.Status == "queued" { // one that waits for a scheduler is promised too
 			f.confirmed(line)
 		}
 	}, "add")

@@ -37,6 +37,10 @@ const (
 // Patterns lists the patterns in the order in which to show them.
 var Patterns = []Pattern{WorkQueue, Fanout, RPC, Scheduled}
 
+// QueueAge is how long to let new traffic run before killing a broker: RabbitMQ wrecks a quorum queue that is killed
+// within moments of its first declaration.
+const QueueAge = 4 * time.Second
+
 // Config says what traffic to run.
 type Config struct {
 	// URL is AMQP_URL for the programs: every node, with a vhost that nothing else uses.
