@@ -110,6 +110,9 @@ func (c *call) end() {
 	}
 }
 
+// Stored returns nil once the broker has confirmed the request. Wait must still be called.
+func (c *call) Stored(ctx context.Context) error { return c.flight.Wait(ctx) }
+
 // Wait implements message.PendingReply.
 func (c *call) Wait(ctx context.Context) (message.Message, error) {
 	defer c.end()

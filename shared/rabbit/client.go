@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -31,6 +32,7 @@ type Client struct {
 	end context.CancelCauseFunc
 
 	publishing, consuming *link
+	interruptions         atomic.Uint64
 
 	mu            sync.Mutex
 	subscriptions map[*Subscription]struct{}
@@ -74,6 +76,18 @@ func (c *Client) Ready() error {
 		}
 	}
 	return nil
+}
+
+// Interruptions changes whenever a connection is lost or a subscription stops consuming, so it shows
+// an outage that came and went between two calls of Ready.
+func (c *Client) Interruptions() uint64 { return c.interruptions.Load() }
+
+// Vhost returns the virtual host that the client uses.
+func (c *Client) Vhost() string {
+	if len(c.nodes) == 0 {
+		return ""
+	}
+	return c.nodes[0].uri.Vhost
 }
 
 // Channel runs use on a channel of its own, for what this package has no word for. The channel is on

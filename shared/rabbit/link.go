@@ -72,6 +72,7 @@ func (l *link) maintain(ctx context.Context) {
 			}
 			since := time.Now()
 			err = fmt.Errorf("lost the connection to %s: %w", n, l.watch(ctx, conn))
+			l.client.interruptions.Add(1)
 			pause.resetIfStable(since)
 			warned = time.Time{}
 		}

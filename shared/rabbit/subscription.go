@@ -114,6 +114,7 @@ func (s *Subscription) session(ch *channel) error {
 		return err
 	}
 	s.consuming.Store(true)
+	defer s.client.interruptions.Add(1)
 	defer s.consuming.Store(false)
 	slog.Info("ready", "queue", c.name)
 
