@@ -24,9 +24,11 @@ func TestVersionIsTheAnnouncedOne(t *testing.T) {
 func TestExtraConfigAndPluginsApply(t *testing.T) {
 	broker, vhost := oneNode(t)
 	require.EqualValues(t, 77, connect(t, broker.URL(vhost)).conn.Config.ChannelMax)
-	logs, err := broker.Node(0).Logs(t.Context())
-	require.NoError(t, err)
-	require.Contains(t, logs, "* rabbitmq_stomp")
+
+	type listener struct{ Protocol string }
+	var overview struct{ Listeners []listener }
+	require.NoError(t, broker.API(t.Context(), http.MethodGet, "/api/overview", nil, &overview))
+	require.Contains(t, overview.Listeners, listener{Protocol: "stomp"})
 }
 
 func TestTransientSharedQueuesAreDeniedFrom43(t *testing.T) {

@@ -15,7 +15,7 @@ type container struct {
 	inner   *engine.Container
 }
 
-func newContainer(ctx context.Context, port int, password string) (*container, error) {
+func newContainer(ctx context.Context, port int, password string, flags []string) (*container, error) {
 	session, err := engine.Connect(ctx)
 	if err != nil {
 		return nil, unavailable(err)
@@ -28,7 +28,7 @@ func newContainer(ctx context.Context, port int, password string) (*container, e
 		Image:    image,
 		Hostname: "postgres",
 		Env:      map[string]string{"POSTGRES_PASSWORD": password},
-		Cmd:      append([]string{"postgres"}, settings...),
+		Cmd:      append([]string{"postgres"}, flags...),
 		Ports:    map[int]int{5432: port},
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,8 +24,8 @@ var ErrUnavailable = errors.New("there is no way to run PostgreSQL here")
 
 const superuser = "postgres"
 
-// settings trade safety against power loss for speed. What was committed still survives a restart.
-var settings = []string{"-c", "fsync=off", "-c", "max_connections=300"}
+// defaults trade safety against power loss for speed. What was committed still survives a restart.
+var defaults = []string{"fsync=off", "max_connections=300"}
 
 // An instance is a data folder and the means to serve it.
 type instance interface {
@@ -48,15 +49,20 @@ type Server struct {
 }
 
 // Start starts a server and waits until it accepts connections. The context bounds only the start.
-func Start(ctx context.Context) (_ *Server, err error) {
+// Settings, such as "fsync=on", override the defaults, in which fsync is off.
+func Start(ctx context.Context, settings ...string) (_ *Server, err error) {
+	var flags []string
+	for _, setting := range slices.Concat(defaults, settings) {
+		flags = append(flags, "-c", setting)
+	}
 	s := &Server{password: rand.Text()}
 	if s.port, err = s.ports.Reserve(0); err != nil {
 		return nil, err
 	}
 	if bin, found := findBinaries(); found {
-		s.instance, err = newProcess(ctx, bin, s.port, s.password)
+		s.instance, err = newProcess(ctx, bin, s.port, s.password, flags)
 	} else {
-		s.instance, err = newContainer(ctx, s.port, s.password)
+		s.instance, err = newContainer(ctx, s.port, s.password, flags)
 	}
 	if err != nil {
 		s.ports.Release()

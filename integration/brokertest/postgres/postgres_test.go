@@ -13,7 +13,7 @@ import (
 
 func TestDatabasesAreSeparateAndSurviveARestart(t *testing.T) {
 	ctx := t.Context()
-	server, err := postgres.Start(ctx)
+	server, err := postgres.Start(ctx, "fsync=on")
 	if errors.Is(err, postgres.ErrUnavailable) && os.Getenv("CI") == "" {
 		t.Skip(err)
 	}
@@ -38,13 +38,17 @@ func TestDatabasesAreSeparateAndSurviveARestart(t *testing.T) {
 	_, err = exec(second, "SELECT * FROM kept")
 	require.ErrorContains(t, err, "does not exist")
 
+	rows, err := exec(first, "SELECT WHERE current_setting('fsync') = 'on'")
+	require.NoError(t, err)
+	require.EqualValues(t, 1, rows, "the setting did not override the default")
+
 	require.NoError(t, server.Stop(ctx))
 	_, err = exec(first, "SELECT 1")
 	require.Error(t, err, "a stopped server answered")
 
 	require.NoError(t, server.Start(ctx))
 	require.NoError(t, server.Restart(ctx))
-	rows, err := exec(first, "SELECT * FROM kept")
+	rows, err = exec(first, "SELECT * FROM kept")
 	require.NoError(t, err)
 	require.EqualValues(t, 1, rows)
 

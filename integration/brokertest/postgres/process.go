@@ -43,17 +43,18 @@ func findBinaries() (dir string, found bool) {
 type process struct {
 	bin    string
 	port   int
+	flags  []string
 	dir    *local.Dir
 	runAs  func(*exec.Cmd)
 	server *local.Process
 }
 
-func newProcess(ctx context.Context, bin string, port int, password string) (*process, error) {
+func newProcess(ctx context.Context, bin string, port int, password string, flags []string) (*process, error) {
 	dir, err := local.NewDir()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{bin: bin, port: port, dir: dir, runAs: func(*exec.Cmd) {}}
+	p := &process{bin: bin, port: port, flags: flags, dir: dir, runAs: func(*exec.Cmd) {}}
 	if err := p.initialise(ctx, password); err != nil {
 		return nil, errors.Join(fmt.Errorf("create a PostgreSQL data folder: %w", err), dir.Remove())
 	}
@@ -113,7 +114,7 @@ func (p *process) start(ctx context.Context) (err error) {
 	if p.server.Running() {
 		return nil
 	}
-	args := append([]string{"-h", ports.Loopback, "-p", strconv.Itoa(p.port), "-c", "unix_socket_directories="}, settings...)
+	args := append([]string{"-h", ports.Loopback, "-p", strconv.Itoa(p.port), "-c", "unix_socket_directories="}, p.flags...)
 	p.server, err = local.Spawn(p.command(context.WithoutCancel(ctx), "postgres", args...), p.logFile(), immediateShutdown)
 	return err
 }
