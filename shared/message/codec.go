@@ -17,6 +17,7 @@ const (
 
 // Codec turns bodies into bytes and back.
 type Codec interface {
+	// Marshal writes any text as UTF-8, which NewAs converts if the content type names a charset.
 	Marshal(body Body) ([]byte, error)
 	// Unmarshal fills the value that into points to. charset is the content type's, or empty.
 	Unmarshal(data []byte, charset string, into any) error
@@ -60,9 +61,12 @@ func CodecFor(contentType string) (codec Codec, charset string, err error) {
 // NewAs returns a message with a fresh id that carries body in the given content type.
 func NewAs(contentType string, body Body) (Message, error) {
 	m := Message{ID: NewID(), Type: body.MessageType(), ContentType: contentType}
-	codec, _, err := CodecFor(contentType)
+	codec, charset, err := CodecFor(contentType)
 	if err == nil {
 		m.Body, err = codec.Marshal(body)
+	}
+	if err == nil && charset != "" {
+		m.Body, err = fromUTF8(m.Body, charset)
 	}
 	if err != nil {
 		return Message{}, fmt.Errorf("%w: encoding %s: %w", ErrInvalid, m.Type, err)

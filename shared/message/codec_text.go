@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -32,6 +33,17 @@ func toUTF8(data []byte, charset string) ([]byte, error) {
 	return data, err
 }
 
+func fromUTF8(data []byte, charset string) ([]byte, error) {
+	named, err := htmlindex.Get(charset)
+	if err == nil {
+		data, err = named.NewEncoder().Bytes(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("charset %q: %w", charset, err)
+	}
+	return data, nil
+}
+
 // hasMark reports whether data opens like a byte-order mark.
 func hasMark(data []byte) bool {
 	return len(data) > 0 && data[0] >= 0xEF
@@ -49,7 +61,8 @@ func (xmlCodec) Unmarshal(data []byte, charset string, into any) error {
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(text))
 	decoder.CharsetReader = func(declared string, rest io.Reader) (io.Reader, error) {
-		if charset != "" || hasMark(data) {
+		// A declaration that could be read as it stands is not in UTF-16, whatever it says.
+		if charset != "" || hasMark(data) || strings.EqualFold(declared, "UTF-16") {
 			return rest, nil
 		}
 		named, err := htmlindex.Get(declared)
@@ -58,7 +71,13 @@ func (xmlCodec) Unmarshal(data []byte, charset string, into any) error {
 		}
 		return named.NewDecoder().Reader(rest), nil
 	}
-	return decoder.Decode(into)
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if err := decoder.Decode(new(struct{})); !errors.Is(err, io.EOF) {
+		return errors.New("there is more after the XML document's root element")
+	}
+	return nil
 }
 
 // textCodec carries string types, and types that marshal themselves as text.
