@@ -34,6 +34,9 @@ test-install: ## Try make install, make dist and an importing module from a fres
 soak: ## Load a cluster while brokers, connections and programs are killed at random
 	go test -count=1 -timeout 0 -v $(TESTFLAGS) ./integration/soak
 
+bench: ## Time Warren beside its peers, into dist/bench/; BENCH=-h lists the flags
+	@set -f; go run ./integration/bench $$BENCH
+
 lint: ## Check every module: golangci-lint, go vet, gofmt, tidy go.mod
 	@GOLANGCI_LINT='$(GOLANGCI_LINT)' .ci/lint
 
