@@ -22,7 +22,7 @@ CREATE TABLE scheduler_schedules (
     envelope    BYTEA,
     body        BYTEA
 );
-CREATE INDEX scheduler_schedules_pending ON scheduler_schedules (run_at, seq) WHERE run_at IS NOT NULL;
+CREATE INDEX scheduler_schedules_pending ON scheduler_schedules (run_at, seq, due) WHERE run_at IS NOT NULL;
 CREATE INDEX scheduler_schedules_finished ON scheduler_schedules (finished_at) WHERE finished_at IS NOT NULL;
 
 -- The memory of commands and barriers.
