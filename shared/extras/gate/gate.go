@@ -40,6 +40,7 @@ type Consumer struct {
 	mu        sync.Mutex
 	disabled  bool
 	unhealthy error
+	checked   time.Time          // when that was last set
 	leave     context.CancelFunc // ends the present stay in the queue
 	reopened  chan struct{}      // signalled when there may be no more reason to stay away
 }
@@ -81,6 +82,9 @@ func (c *Consumer) Enable() { c.update(func() { c.disabled = false }) }
 func (c *Consumer) Ready() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.Check != nil && c.checked.IsZero() {
+		return cmp.Or(c.reason(), errors.New("the health check has not answered yet"))
+	}
 	return c.reason()
 }
 
@@ -146,12 +150,17 @@ func (c *Consumer) watch(ctx context.Context) {
 func (c *Consumer) check(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	began := time.Now()
 	err := c.Check(limited)
 	if err != nil {
 		err = fmt.Errorf("the health check fails: %w", err)
 	}
 	if ctx.Err() == nil {
-		c.update(func() { c.unhealthy = err })
+		c.update(func() {
+			if err != nil || !began.Before(c.checked) { // good news must be newer than the bad
+				c.unhealthy, c.checked = err, time.Now()
+			}
+		})
 	}
 	return err
 }

@@ -23,7 +23,7 @@ const options = "_txlock=immediate&_pragma=busy_timeout(2000000000)&_pragma=jour
 var (
 	scheme = regexp.MustCompile(`^(sqlite3?|file):(//)?`)
 	// notAFile matches what was meant for another database, and may hold its password.
-	notAFile = regexp.MustCompile(`(?i)^$|^:memory:|\?|:/.*@|://|(password|host|dbname)\s*=`)
+	notAFile = regexp.MustCompile(`(?i)^$|^:memory:|\?|^[^/\\]{2,}:.*@|://|(password|host|dbname)\s*=`)
 )
 
 // Open opens or creates the registry in a file. The path may begin with sqlite:// or file:.
