@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,12 +20,15 @@ func Serve(ctx context.Context, sub Subscription, handler Handler, workers int) 
 	work, stop := Graceful(intake)
 	defer stop()
 
+	var busy atomic.Int32
 	for range max(workers, 1) {
 		pool.Go(func() error {
 			for intake.Err() == nil {
 				delivery, err := sub.Next(intake)
 				if err == nil {
+					busy.Add(1)
 					err = Process(work, delivery, handler)
+					busy.Add(-1)
 				} else if intake.Err() != nil {
 					break
 				}
@@ -43,9 +47,13 @@ func Serve(ctx context.Context, sub Subscription, handler Handler, workers int) 
 	case err := <-drained:
 		return err
 	case <-work.Done():
-		if ctx.Err() == nil {
-			return context.Cause(intake)
-		}
+	}
+	switch {
+	case busy.Load() == 0:
+		return <-drained
+	case ctx.Err() == nil:
+		return context.Cause(intake)
+	default:
 		return context.Cause(work)
 	}
 }
