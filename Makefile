@@ -14,7 +14,7 @@ TESTFLAGS ?=
 
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build demo test test-install soak lint install dist new clean
+.PHONY: help build demo test test-install soak bench lint install dist new clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
