@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,11 +79,17 @@ func (n *Node) probe(ctx context.Context) error {
 		}
 		return err
 	}
+	type listener struct{ Node, Protocol string }
 	var overview struct {
-		Version string `json:"rabbitmq_version"`
+		Version   string     `json:"rabbitmq_version"`
+		Listeners []listener `json:"listeners"`
 	}
 	if err := n.API(ctx, http.MethodGet, "/api/overview", nil, &overview); err != nil {
 		return err
+	}
+	// A node opens its ports before it has finished booting, and lists them only afterwards.
+	if !slices.Contains(overview.Listeners, listener{Node: n.Name(), Protocol: "amqp"}) {
+		return errors.New("it is still booting")
 	}
 	n.announced.Store(overview.Version)
 	return nil
