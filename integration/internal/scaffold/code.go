@@ -23,7 +23,6 @@ type goPackage struct {
 	ImportPath, Name, Dir, ForTest      string
 	GoFiles, IgnoredGoFiles, EmbedFiles []string
 	TestGoFiles, XTestGoFiles           []string
-	Module                              struct{ Dir, GoVersion string }
 }
 
 // home is the package's folder in the project.
@@ -69,7 +68,7 @@ func (p Project) copyCode(ctx context.Context, root string, programs []string) e
 			}
 		}
 	}
-	return p.require(ctx, packages)
+	return p.require(ctx, filepath.Join(root, programs[0]))
 }
 
 // listPackages returns the checkout's packages that the programs and their tests import.
@@ -94,42 +93,36 @@ func listPackages(ctx context.Context, root string, programs []string) ([]goPack
 	return slices.Collect(maps.Values(found)), nil
 }
 
-// require gives the project the versions and checksums that its code was tested with, and then
-// drops those that it does not need.
-func (p Project) require(ctx context.Context, packages []goPackage) error {
-	modules := map[string]bool{}
-	for _, g := range packages {
-		modules[g.Module.Dir] = true
+// require gives the project the versions and checksums that the module in dir was tested with, and
+// then fits them to what the project imports.
+func (p Project) require(ctx context.Context, dir string) error {
+	var source struct {
+		Go      string
+		Require []struct{ Path, Version string }
 	}
-	var requires, sums []byte
-	for dir := range modules {
-		var mod struct {
-			Require []struct{ Path, Version string }
-		}
-		out, err := goTool(ctx, dir, "mod", "edit", "-json")
-		if err == nil {
-			err = json.Unmarshal(out, &mod)
-		}
-		if err == nil {
-			out, err = os.ReadFile(filepath.Join(dir, "go.sum"))
-		}
-		if err != nil {
-			return fmt.Errorf("reading the requirements of %s: %w", dir, err)
-		}
-		sums = append(sums, out...)
-		for _, r := range mod.Require {
-			if !strings.HasPrefix(r.Path, warren) {
-				requires = fmt.Appendf(requires, "\t%s %s\n", r.Path, r.Version)
-			}
+	var sums []byte
+	out, err := goTool(ctx, dir, "mod", "edit", "-json")
+	if err == nil {
+		err = json.Unmarshal(out, &source)
+	}
+	if err == nil {
+		sums, err = os.ReadFile(filepath.Join(dir, "go.sum"))
+	}
+	if err != nil {
+		return fmt.Errorf("reading the requirements of %s: %w", dir, err)
+	}
+	edit := []string{"mod", "edit", "-go=" + source.Go}
+	for _, r := range source.Require {
+		if !strings.HasPrefix(r.Path, warren) {
+			edit = append(edit, "-require="+r.Path+"@"+r.Version)
 		}
 	}
-	mod := fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire (\n%s)\n", p.Module, packages[0].Module.GoVersion, requires)
-	if err := p.writeFile("go.mod", mod); err != nil {
+	if _, err := goTool(ctx, p.Dir, edit...); err != nil {
 		return err
 	}
 	if err := p.writeFile("go.sum", sums); err != nil {
 		return err
 	}
-	_, err := goTool(ctx, p.Dir, "mod", "tidy")
+	_, err = goTool(ctx, p.Dir, "mod", "tidy")
 	return err
 }

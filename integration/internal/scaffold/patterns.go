@@ -5,7 +5,7 @@ import "slices"
 // pattern is a starting point. Its programs are named by their folders in the checkout.
 type pattern struct {
 	Name     string
-	Services []string // these run until they are stopped; the last holds the handlers
+	Services []string // these run until stopped; the first has the most dependencies, and the last the handlers
 	Client   string   // this sends and exits
 }
 
