@@ -14,7 +14,7 @@ import (
 
 type settings = measure.Settings
 
-// rivals makes the rows that set Warren against others. Each tuned contestant has the best settings found with -tune.
+// rivals makes the rows that set Warren against others. The peers' settings are the best of those tried with -tune.
 type rivals struct {
 	receiver, server settings // the programs' defaults
 	database         later.Database
@@ -75,7 +75,7 @@ var forSmall = tuning{
 
 func small(queueType rabbit.QueueType) measure.Row {
 	return measure.Row{
-		Name: string(queueType), Title: "Work queue, 256 B, " + string(queueType), Method: tunedMethod, Count: 25_000,
+		Name: string(queueType), Title: "Work queue, 256 B, " + string(queueType), Method: tunedMethod, Count: 20_000,
 		Contestants: forSmall.contestants(stream.Shape{QueueType: queueType, Size: 256}),
 		Targets: []measure.Target{
 			atLeast(2, confirming...), atLeast(2, transactional), atLeast(0.9, "ceiling"),
@@ -100,7 +100,7 @@ func large() measure.Row {
 
 func fanout() measure.Row {
 	return measure.Row{
-		Name: "fanout", Title: "Fanout to 4 subscribers, 256 B", Count: 10_000,
+		Name: "fanout", Title: "Fanout to 4 subscribers, 256 B", Count: 6_000,
 		Method:      tunedMethod + " Each subscriber has its own connection and durable classic queue, and a message counts once.",
 		Contestants: forSmall.contestants(stream.Shape{QueueType: rabbit.Classic, Size: 256, Subscribers: 4}),
 		Targets:     []measure.Target{atLeast(2, confirming...), atLeast(2, transactional)},
@@ -168,14 +168,14 @@ func (r *rivals) oneCall() measure.Row {
 }
 
 func (r *rivals) scheduler() measure.Row {
-	river := r.database.Work(later.River)
+	river := r.database.Work(later.River, later.RiverNotice)
 	return measure.Row{
 		Name: "scheduler", Title: "Scheduler on PostgreSQL", Count: 100_000, Phases: later.Phases, MaxRounds: 3,
 		Method: "Messages of 256 B, all due at one moment. Taking in lasts until the last is committed, and firing from the due time " +
 			"until the last has come out of a quorum queue. Warren answers each command and recognises a repeat; river is given " +
 			"batches to COPY, and river-plain one job in each call, with the 100 workers of River's own examples.",
 		Contestants: []measure.Contestant{
-			{Name: "warren", Role: measure.Warren, Work: r.database.Work(later.Warren)},
+			{Name: "warren", Role: measure.Warren, Work: r.database.Work(later.Warren, 0)},
 			{Name: "river", Role: measure.Peer, Work: river, Settings: settings{"senders": 2, "batch": 1000, "workers": 2000, "cooldown": 2, "coalesce": 1}},
 			{Name: "river-plain", Role: measure.Peer, Work: river, Settings: settings{"senders": 64, "workers": 100}, Count: 3_000},
 		},

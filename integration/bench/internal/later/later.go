@@ -19,12 +19,7 @@ import (
 	"example.com/warren/shared/rabbit"
 )
 
-const (
-	queue = "orders"
-	// notice is the least time from the end of the intake to the due time. River looks for due jobs every five seconds,
-	// five seconds ahead, so with less notice it would start late.
-	notice = 5 * time.Second
-)
+const queue = "orders"
 
 // Phases names what Work times.
 var Phases = []string{"taking in", "firing"}
@@ -37,8 +32,9 @@ type Driver func(ctx context.Context, t *measure.Trial, databaseURL string) (add
 // add schedules a message for each id, and returns once all are committed.
 type add func(ids []string, due time.Time) error
 
-// Work times the intake, and then the firing from the due time until the last message has arrived.
-func (d *Database) Work(driver Driver) measure.Work {
+// Work times the intake, and then the firing from the due time until the last message has arrived. The due time
+// comes at least notice after the intake.
+func (d *Database) Work(driver Driver, notice time.Duration) measure.Work {
 	return func(ctx context.Context, t *measure.Trial) error {
 		url, err := d.fresh(ctx, t)
 		if err != nil {
@@ -64,14 +60,14 @@ func (d *Database) Work(driver Driver) measure.Work {
 		if err := arrivals.Await(ctx, warm); err != nil {
 			return err
 		}
-		at := time.Now().Add(expected*3/2 + notice + time.Second).Truncate(time.Millisecond)
+		at := time.Now().Add(expected*3/2 + notice + 2*time.Second).Truncate(time.Millisecond)
 		due.Store(&at)
 
 		if err := t.Time(t.Count, func() error { return add(ids[warm:], at) }); err != nil {
 			return err
 		}
 		if left := time.Until(at); left < notice {
-			return fmt.Errorf("the intake fell behind the pace of its warm-up, and ended %s before the due time: is the machine busy?", left)
+			return fmt.Errorf("the intake fell %s too far behind the pace of its warm-up: is the machine busy?", notice-left)
 		}
 		if err := wait.Sleep(ctx, time.Until(at)); err != nil {
 			return err

@@ -20,6 +20,9 @@ import (
 	"example.com/warren/shared/message"
 )
 
+// RiverNotice is how far ahead River looks for due jobs, and how often. With less notice it would start late.
+const RiverNotice = 5 * time.Second
+
 // publication is a job that publishes a message.
 type publication struct {
 	ID   string          `json:"id"`

@@ -3,6 +3,8 @@ package shell
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -10,6 +12,7 @@ import (
 	"example.com/warren/integration/bench/internal/stream"
 	"example.com/warren/integration/internal/direct"
 	"example.com/warren/integration/internal/program"
+	"example.com/warren/integration/internal/wait"
 	"example.com/warren/shared/message"
 	"example.com/warren/shared/rabbit"
 )
@@ -119,7 +122,10 @@ func Recovery(ctx context.Context, t *measure.Trial) error {
 		return err
 	}
 	t.Go(func() error { return sender.Write(lines(ids[1:], fields)) })
-	if err := node.Start(ctx); err != nil {
+	started := make(chan error, 1)
+	go func() { started <- node.Start(ctx) }()
+	defer func() { t.Check(<-started) }()
+	if err := awaitLogin(ctx, t.URL); err != nil {
 		return err
 	}
 	if err := t.TimeNow(t.Count, func() error { return receiver.awaitLines(ctx, len(ids)) }); err != nil {
@@ -127,4 +133,17 @@ func Recovery(ctx context.Context, t *measure.Trial) error {
 	}
 	// If the stop cost the first order its ack, it was printed twice, and the last line is still to come.
 	return receiver.poll(ctx, "every order", func() bool { return receiver.printed(len(ids)) == nil })
+}
+
+// awaitLogin returns as soon as the broker lets a client in, which is some time before Node.Start returns.
+func awaitLogin(ctx context.Context, url string) error {
+	for {
+		if conn, err := direct.Dial(url); err == nil {
+			conn.Close()
+			return nil
+		}
+		if err := wait.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return fmt.Errorf("waiting for the broker to come back: %w", err)
+		}
+	}
 }
