@@ -40,6 +40,7 @@ type Plan struct {
 	original definitions.Set // only ever corrected and written back; no broker sees it
 	set      definitions.Set
 	plugins  brokerconf.Plugins // all that the user named
+	flags    brokerconf.Flags
 	setup    site.Setup
 	findings []report.Finding // about what was left out or replaced
 	redact   func(string) string
@@ -65,28 +66,23 @@ func Prepare(request Request) (*Plan, error) {
 	if p.plugins, err = read(request.Plugins, brokerconf.ParsePlugins); err != nil {
 		return nil, err
 	}
-	flags, err := read(request.FeatureFlags, brokerconf.ParseFlags)
-	if err != nil {
+	if p.flags, err = read(request.FeatureFlags, brokerconf.ParseFlags); err != nil {
 		return nil, err
 	}
-	if err := hops.CheckFlags(p.path, flags); err != nil {
+	if err := hops.CheckFlags(p.path, p.flags); err != nil {
 		return nil, err
 	}
-	p.sanitise(conf, flags)
+	p.sanitise(conf)
 	return p, nil
 }
 
 // sanitise is the only way by which anything from the user's files gets to a broker.
-func (p *Plan) sanitise(conf brokerconf.Conf, flags brokerconf.Flags) {
+func (p *Plan) sanitise(conf brokerconf.Conf) {
 	var ofSet, ofConf, ofPlugins []report.Finding
 	p.set, ofSet = p.original.Sanitise()
 	p.setup.Conf, ofConf = conf.Sanitise()
 	plugins := slices.Compact(slices.Sorted(slices.Values(append(p.set.Plugins(), p.plugins...))))
 	p.setup.Plugins, p.setup.Quiet, ofPlugins = brokerconf.Plugins(plugins).Sanitise()
-	if flags != nil {
-		flags["feature_flags_v2"] = true // required since 3.12, and an empty list would mean every flag
-		p.setup.Flags = flags.Enabled()
-	}
 	p.findings = slices.Concat(ofSet, ofConf, ofPlugins, p.delayedMessages())
 	p.redact = report.Redactor(append(p.original.Secrets(), conf.Secrets()...))
 }

@@ -113,6 +113,7 @@ func TestOneHopOnAnAwkwardBroker(t *testing.T) {
 		"warning queue other site/<b>für</b> | 'alle': given up after 21 deliveries",
 		"warning clients: frame_max", // and not message size, which the settings raise
 		"warning feature flag stream_filtering: disabled on 3.13.7",
+		"warning feature flag flag_of_an_absent_plugin: does not know",
 		"warning exchange /later: not installed",
 		"warning shovel /drain: never started",
 		"warning shovel /would-empty-plain: never started",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"example.com/warren/integration/internal/upgrade/brokerconf"
@@ -24,6 +25,11 @@ var (
 		Severity: report.Warning,
 		Summary:  "A stable feature flag is disabled, and must be enabled before the first node is upgraded",
 		Fix:      "Run " + site.EnableFlags.String() + " first, as the rehearsal did.",
+	}
+	flagUnknown = report.Finding{
+		Severity: report.Warning,
+		Summary:  "Not rehearsed: the old version does not know this feature flag",
+		Fix:      "Check that --from is the version that the listing came from, and that --plugins names the flag's plugin.",
 	}
 	pluginGone = report.Finding{
 		Severity: report.Blocker,
@@ -72,22 +78,55 @@ func (r *rehearsal) noteRejections(kind report.Finding, rejections []site.Reject
 
 // startOld starts the cluster as the user has it.
 func (r *rehearsal) startOld(ctx context.Context) (err error) {
-	setup := r.setup
-	setup.Version, setup.Nodes = r.path[0], r.request.Nodes
-	r.say("starting RabbitMQ %s, %s", setup.Version, report.Count(setup.Nodes, "node"))
-	var rejections []site.Rejection
-	if r.cluster, rejections, err = site.Start(ctx, setup); err != nil {
-		return err
+	var flags []string
+	if r.flags != nil {
+		r.say("asking RabbitMQ %s which feature flags it knows", r.request.From)
+		if flags, err = r.knownFlags(ctx); err != nil {
+			return err
+		}
 	}
-	r.report.Path[0] = r.cluster.Version()
+	r.say("starting RabbitMQ %s, %s", r.request.From, report.Count(r.request.Nodes, "node"))
+	r.cluster, err = r.bootOld(ctx, r.request.Nodes, flags)
+	return err
+}
+
+func (r *rehearsal) bootOld(ctx context.Context, nodes int, flags []string) (*site.Site, error) {
+	setup := r.setup
+	setup.Version, setup.Nodes, setup.Flags = r.request.From, nodes, flags
+	old, rejections, err := site.Start(ctx, setup)
+	if err != nil {
+		return nil, err
+	}
+	r.report.Path[0] = old.Version()
 	r.setup.Conf = r.setup.Conf.Without(r.noteRejections(survey.AlreadyBroken, rejections))
-	return nil
+	return old, nil
+}
+
+// knownFlags returns the flags to enable. A node does not boot if it is given one that it does not
+// know, such as a withheld plugin's, so a throwaway node is asked first. An unlisted flag keeps its default.
+func (r *rehearsal) knownFlags(ctx context.Context) (enable []string, err error) {
+	scout, err := r.bootOld(ctx, 1, nil)
+	if err != nil {
+		return nil, err
+	}
+	known, err := scout.Flags(ctx)
+	unknown := maps.Clone(r.flags)
+	for _, flag := range known {
+		if enabled, listed := r.flags[flag.Name]; enabled || !listed && flag.State == "enabled" || flag.Stability == "required" {
+			enable = append(enable, flag.Name)
+		}
+		delete(unknown, flag.Name)
+	}
+	for name := range unknown {
+		r.report.Add(flagUnknown.About("feature flag "+name, scout.Version()+" does not list it"))
+	}
+	return enable, errors.Join(err, scout.Close())
 }
 
 // withTarget runs use on an empty node of the target version, as a blue-green move would start with.
 func (r *rehearsal) withTarget(ctx context.Context, use func(*site.Site) error) (err error) {
 	setup := r.setup
-	setup.Version, setup.Nodes, setup.Flags, setup.Conf = r.request.To, 1, nil, r.setup.Conf.Without(r.refusedSettings)
+	setup.Version, setup.Nodes, setup.Conf = r.request.To, 1, r.setup.Conf.Without(r.refusedSettings)
 	target, rejections, err := site.Start(ctx, setup)
 	if err != nil {
 		return err

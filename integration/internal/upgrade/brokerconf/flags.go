@@ -14,18 +14,6 @@ import (
 // Flags says, for each feature flag in a listing, whether it is enabled.
 type Flags map[string]bool
 
-// Enabled returns the names of the enabled flags, in order.
-func (f Flags) Enabled() []string {
-	names := []string{}
-	for name, enabled := range f {
-		if enabled {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 var (
 	flagName   = regexp.MustCompile(`^[a-z][\w.]*$`)
 	flagStates = []string{"enabled", "disabled", "unavailable", "state_changing"}

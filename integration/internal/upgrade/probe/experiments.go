@@ -121,7 +121,6 @@ func mandatoryReply(ctx context.Context, l *lab) (outcome string, err error) {
 	if err := l.queue(ctx, l.name, nil); err != nil {
 		return "", err
 	}
-	// There are no confirms here: 3.13 never confirms such a reply.
 	err = l.do(func(ch *amqp.Channel) error {
 		returns := ch.NotifyReturn(make(chan amqp.Return, 1))
 		replies, err := ch.Consume(replyTo, "", true, false, false, false, nil)
