@@ -19,13 +19,16 @@ type cancelCommand struct {
 }
 
 func (c *cancelCommand) Run(ctx context.Context, env *environment) error {
-	return env.send(ctx, schedule.Cancelled, func(ctx context.Context, send func(schedule.Command)) {
-		for _, id := range c.IDs {
-			if ctx.Err() == nil {
-				send(schedule.Cancel(id))
-			}
+	left := c.IDs
+	err := env.send(ctx, schedule.Cancelled, func(ctx context.Context, send func(schedule.Command)) {
+		for ; len(left) > 0 && ctx.Err() == nil; left = left[1:] {
+			send(schedule.Cancel(left[0]))
 		}
 	})
+	if err == nil && len(left) > 0 {
+		return fmt.Errorf("stopped before %s, with %d not cancelled", left[0], len(left))
+	}
+	return err
 }
 
 type listCommand struct{}

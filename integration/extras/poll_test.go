@@ -11,6 +11,7 @@ import (
 
 	"example.com/warren/shared/extras/poll"
 	"example.com/warren/shared/message"
+	"example.com/warren/shared/rabbit"
 	"example.com/warren/shared/sample"
 )
 
@@ -86,6 +87,15 @@ func TestAPollerParksWhatKeepsKillingItsWorker(t *testing.T) {
 	}
 }
 
+func TestAQueueThatCannotBePolledSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	single := rabbit.Queue{Name: "single", Args: message.Headers{"x-single-active-consumer": true}}
+	if _, err := s.client.Poll(single).Take(s.ctx); !errors.Is(err, message.ErrMisconfigured) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestReceiveTakesOneMessageOfItsType(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
@@ -124,6 +134,7 @@ func BenchmarkConsume(b *testing.B) {
 	for name, subscribe := range map[string]func(*shop) message.Subscription{
 		"prefetch 32": func(s *shop) message.Subscription { return s.client.Subscribe(orders, 32) },
 		"prefetch 8":  func(s *shop) message.Subscription { return s.client.Subscribe(orders, 8) },
+		"prefetch 1":  func(s *shop) message.Subscription { return s.client.Subscribe(orders, 1) },
 		"polling": func(s *shop) message.Subscription {
 			return poll.Slices(s.client.Poll(orders), poll.Settings{Batch: 100, Interval: time.Nanosecond})
 		},

@@ -121,3 +121,19 @@ func TestACommitReturnsByItsDeadlineWhileTheBrokerIsSilent(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// An alarm blocks every publisher on the broker, so this test cannot be parallel.
+func TestACommitThatIsNotAnsweredHasAnUnknownOutcome(t *testing.T) {
+	s := newShop(t)
+	must(t, s.client.Declare(s.ctx, billing))
+	must(t, s.Broker.Node(0).SetMemoryAlarm(s.ctx, true))
+	defer func() { must(t, s.Broker.Node(0).SetMemoryAlarm(s.ctx, false)) }()
+
+	tx := transaction.Begin(s.client)
+	must(t, tx.Publish(billing, order("a")))
+	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second) // ample for getting as far as the commit
+	defer cancel()
+	if err := tx.Commit(ctx); !errors.Is(err, message.ErrOutcomeUnknown) {
+		t.Errorf("got %v", err)
+	}
+}

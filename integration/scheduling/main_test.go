@@ -50,12 +50,28 @@ var must = testenv.Must
 func postgresServer(tb testing.TB) *postgres.Server {
 	tb.Helper()
 	server, err := database()
-	if errors.Is(err, postgres.ErrUnavailable) && os.Getenv("CI") == "" {
-		fmt.Fprintf(os.Stderr, "%s is skipped: %v\n", tb.Name(), err)
-		tb.SkipNow()
+	if withoutPostgres() {
+		tb.Skip(err)
 	}
 	must(tb, err)
 	return server
+}
+
+var withoutPostgres = sync.OnceValue(func() bool {
+	_, err := database()
+	if !errors.Is(err, postgres.ErrUnavailable) || os.Getenv("CI") != "" {
+		return false
+	}
+	fmt.Fprintln(os.Stderr, "the scheduler is tested on SQLite alone:", err)
+	return true
+})
+
+// availableEngines is for a test that runs the stores side by side.
+func availableEngines() []engine {
+	if withoutPostgres() {
+		return engines[:1]
+	}
+	return engines
 }
 
 // engine makes an empty store, and returns its STORE_URL.

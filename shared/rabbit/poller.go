@@ -2,6 +2,9 @@ package rabbit
 
 import (
 	"context"
+	"fmt"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"example.com/warren/shared/message"
 )
@@ -41,6 +44,8 @@ func (c *consumer) get(ctx context.Context) error {
 	const autoAck = false
 	raw, found, err := c.ch.Get(c.name, autoAck)
 	switch {
+	case hasCode(err, amqp.ResourceLocked), hasCode(err, amqp.NotImplemented): // a single active consumer, or a stream
+		return fmt.Errorf("%w: polling %s: %s; subscribe to it instead", message.ErrMisconfigured, c.queue, reason(err))
 	case err != nil:
 		return c.refusal(err)
 	case !found:

@@ -19,6 +19,9 @@ const (
 	maxName     = 255       // AMQP's limit on ids, exchange names and the like
 )
 
+// endOfTime is the last second that RFC 3339 can write, as a list must.
+var endOfTime = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+
 // Parse reads a command as it arrived. A Schedule's Message is fit to publish when it is due, and its
 // CommandID is empty if the command had no message id. Cron and Zone are left for the scheduler to
 // judge.
@@ -113,7 +116,10 @@ func (r *reader) text(name, absent string) string {
 
 func (r *reader) time(name string) time.Time {
 	t, ok := r.headers.Time(name)
-	if r.has(name) && (!ok || t.UTC().Year() > 9999 || t.UTC().Year() < 0) {
+	if ok && t.After(endOfTime) {
+		r.fail(name, "is too far off: the limit is "+endOfTime.Format(time.RFC3339))
+	}
+	if r.has(name) && !ok {
 		r.fail(name, fmt.Sprintf("is %.60q, not an RFC 3339 time with its offset, such as 2030-01-31T09:00:00Z", r.show(name)))
 	}
 	return t

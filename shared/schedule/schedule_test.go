@@ -45,9 +45,12 @@ func TestABadHeaderIsNamed(t *testing.T) {
 		{"x-delay", "soon"}, {"x-delay", "NaN"}, {"x-delay", 1e300}, {"x-delay", nil}, {"x-delay", true},
 		{"schedule-at", "2030-01-01 09:00"}, {"schedule-at", int64(5)}, {"schedule-cron", "@daily"},
 		{"schedule-id", strings.Repeat("x", 256)}, {"schedule-exchange", []any{}}, {"schedule-lifetime", int32(-1)},
-		{"schedule-priority", int32(256)}, {"schedule-cancel", ""},
+		{"schedule-priority", int32(256)}, {"schedule-cancel", ""}, {"schedule-at", "9999-12-31T23:59:59.9999999Z"},
 	} {
 		headers := message.Headers{"x-delay": int32(1)}.With(message.Headers{c.name: c.value})
+		if c.name == "schedule-at" {
+			delete(headers, "x-delay")
+		}
 		if _, err := schedule.Parse(message.Message{Key: "k", Headers: headers}); err == nil || !strings.Contains(err.Error(), c.name) {
 			t.Errorf("%s=%#v: got %v", c.name, c.value, err)
 		}

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"example.com/warren/integration/brokertest"
 	"example.com/warren/integration/internal/check"
 	"example.com/warren/integration/internal/program"
@@ -48,13 +46,23 @@ func objects(t *testing.T, vhost *testenv.Vhost) (names []string) {
 	return names
 }
 
+// urlFor returns the URL of a new user with the given permissions.
+func urlFor(t *testing.T, vhost *testenv.Vhost, permissions brokertest.Permissions) string {
+	t.Helper()
+	user, err := vhost.Broker.NewUser(testenv.Context(t), vhost.Name, permissions)
+	testenv.Must(t, err)
+	return user.URL(vhost.Broker.Node(0).Addr(), vhost.Name)
+}
+
 func TestCheckLeavesAnExistingBrokerAsItWas(t *testing.T) {
 	vhost := testenv.NewVhost(t)
 	vhost.Send(t, program.SimpleSend, nil, program.Order("theirs"))
 	bystander := vhost.Serve(t, program.Subscriber, nil)
 	before := objects(t, vhost)
 
-	_, report, _ := runCheck(t, 0, "--url", vhost.URL)
+	const own = `^(warren-check-|amq\.gen-)` // the permissions that the manual asks for
+	url := urlFor(t, vhost, brokertest.Permissions{Configure: own, Write: own + `|^amq\.default$`, Read: own})
+	_, report, _ := runCheck(t, 0, "--url", url)
 	for i, s := range scenario.All() {
 		want := check.Passed
 		if s.Disruptive {
@@ -90,15 +98,14 @@ func TestAnInterruptedCheckRemovesItsObjects(t *testing.T) {
 	}
 }
 
-func TestCheckFailsOnABrokerWhosePolicyBreaksAScenario(t *testing.T) {
+func TestCheckFailsForAUserWhoMayNotPublish(t *testing.T) {
 	t.Parallel()
 	vhost := testenv.NewVhost(t)
-	policy := map[string]any{"pattern": ".*", "apply-to": "queues", "definition": amqp.Table{"max-length": 5, "overflow": "reject-publish"}}
-	testenv.Must(t, vhost.Broker.API(testenv.Context(t), http.MethodPut, brokertest.APIPath("policies", vhost.Name, "tiny"), policy, nil))
 	before := objects(t, vhost)
-	output, report, xml := runCheck(t, exitFailed, "--url", vhost.URL, "--only", "a slow message")
-	mentions(t, output, "FAIL on "+vhost.Broker.Version(), "refused")
-	mentions(t, xml, `failures="1"`, "refused")
+	url := urlFor(t, vhost, brokertest.Permissions{Configure: ".*", Read: ".*"})
+	output, report, xml := runCheck(t, exitFailed, "--url", url, "--only", "standard properties")
+	mentions(t, output, "FAIL on "+vhost.Broker.Version(), "ACCESS_REFUSED")
+	mentions(t, xml, `failures="1"`, "ACCESS_REFUSED")
 	if after := objects(t, vhost); report.Count(check.Failed) != 1 || !slices.Equal(before, after) {
 		t.Errorf("got %+v, and left %q", report, after)
 	}
