@@ -37,7 +37,7 @@ func TestCommandsThatDoNotExistAreNoticed(t *testing.T) {
 	for _, script := range []string{
 		"make nothing", "make new PATERN=rpc", "go run ./simple-send/bare", "go test ./nowhere/...",
 		"echo 'a | b' | GROUP=g bin/simple-send -", "RETRIES=3 go run ./simple-receive",
-		"bin/warren undo", "warren check --verison 4.2", "scheduler add \\\n --whenever 1s",
+		"bin/warren undo", "warren check --release 4.2", "scheduler add \\\n --whenever 1s",
 	} {
 		if problems := c.check(".", script); len(problems) != 1 {
 			t.Errorf("%s: got %q, want one problem", script, problems)

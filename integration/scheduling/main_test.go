@@ -136,13 +136,12 @@ func (s *site) run(status int, args ...string) *program.Process {
 }
 
 // add schedules inputs through `scheduler add -`.
-func (s *site) add(inputs ...program.Input) []program.Line {
+func (s *site) add(inputs ...program.Input) {
 	s.tb.Helper()
 	p := s.Start(s.tb, program.Scheduler, program.Settings{"TIMEOUT": "2m"}, "add", "-")
 	must(s.tb, p.Send(inputs...))
 	p.CloseInput()
 	must(s.tb, p.Wait(s.ctx, 0))
-	return p.Lines()
 }
 
 // in returns an order for the inbox after a delay.

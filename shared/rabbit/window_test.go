@@ -23,11 +23,12 @@ func TestTheWindowKeepsBothLimitsAndGetsAllItsRoomBack(t *testing.T) {
 		bytes := 0
 		for range 3 * windowMessages {
 			f := &flight{publishing: amqp.Publishing{Body: body[:random.IntN(largest)]}}
-			if w.enter(full, f) == nil {
+			switch {
+			case w.enter(full, f) == nil:
 				inFlight, bytes = append(inFlight, f), bytes+len(f.publishing.Body)
-			} else if len(inFlight) == 0 {
+			case len(inFlight) == 0:
 				t.Fatalf("seed %d: %d bytes do not fit an empty window", seed, len(f.publishing.Body))
-			} else {
+			default:
 				i := random.IntN(len(inFlight))
 				bytes -= len(inFlight[i].publishing.Body)
 				inFlight[i].land(nil)

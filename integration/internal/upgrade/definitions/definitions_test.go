@@ -65,7 +65,7 @@ func TestABrokenFileIsRefusedWithItsLine(t *testing.T) {
 		{"{\n\"queues\": {}}", `line 2: "queues" must be a list`},
 		{"{\"queues\": [],\n\"queues\": []}", `line 2: "queues" appears twice`},
 		{"{\"queues\": [\n{\"name\": \"q\"},\n\n\"r\"]}", "line 4: each entry"},
-		{"{\"queues\": [\n{\"name\": \"q\"},\n{\"nmae\": \"r\"}]}", `line 3: in "queues": "name" is missing`},
+		{"{\"queues\": [\n{\"name\": \"q\"},\n{\"title\": \"r\"}]}", `line 3: in "queues": "name" is missing`},
 		{"{\"queues\": [\n{\"name\": \"q\", \"durable\": \"yes\"}]}", `line 2: in "queues": "durable" must be a bool`},
 		{"{\"queues\": [\n{\"name\": \"q\", \"arguments\": 1}]}", `line 2: in "queues": "arguments" must be an object`},
 		{"{\"queues\": [\n{\"name\": \"" + strings.Repeat("q", 256) + "\"}]}", "line 2: in \"queues\": a name or key has 256 bytes"},
