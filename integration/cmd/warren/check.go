@@ -15,6 +15,7 @@ import (
 	"example.com/warren/integration/internal/check"
 	"example.com/warren/integration/internal/program"
 	"example.com/warren/integration/internal/scenario"
+	"example.com/warren/shared/rabbit"
 )
 
 type checkCommand struct {
@@ -30,6 +31,9 @@ type checkCommand struct {
 func (c *checkCommand) Validate() error {
 	if (len(c.Version) == 0) == (c.URL == "") || len(c.Version) == 0 && len(c.More) > 0 {
 		return errors.New("give either --version V... or --url URL")
+	}
+	if err := (rabbit.Config{URL: c.URL}).Validate(); err != nil {
+		return fmt.Errorf("--url has the form of %w", err)
 	}
 	if len(c.scenarios()) == 0 {
 		return fmt.Errorf("no scenario has %q in its name; try work-queue, pubsub, rpc, scheduler or input", c.Only)
@@ -54,11 +58,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	checker := check.Checker{Scenarios: c.scenarios(), Programs: programs, Progress: os.Stderr}
 	var report check.Report
 	if c.URL != "" {
-		broker, err := checker.URL(ctx, c.URL)
-		if err != nil {
-			return withStatus(exitUsage, fmt.Errorf("--url: %w", err))
-		}
-		report.Brokers = append(report.Brokers, broker)
+		report.Brokers = append(report.Brokers, checker.URL(ctx, c.URL))
 	}
 	for _, version := range slices.Concat(c.Version, c.More) {
 		report.Brokers = append(report.Brokers, checker.Version(ctx, string(version)))

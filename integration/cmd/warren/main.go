@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"example.com/warren/integration/internal/upgrade/report"
 )
 
 // commands has one field, and one file, for each command. A command has a method Run(context.Context) error.
@@ -27,7 +29,8 @@ func main() {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	command, err := parser.Parse(arguments(os.Args[1:]))
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "warren: %v (see warren --help)\n", err)
+		// The error quotes the argument, which may be a URL in the wrong place.
+		fmt.Fprintf(os.Stderr, "warren: %s (see warren --help)\n", report.Redactor(nil)(err.Error()))
 		os.Exit(exitUsage)
 	}
 

@@ -69,7 +69,7 @@ type parkedSettings struct {
 }
 
 // visitor walks a parked queue, calls show for each message that it takes up, and returns how many the queue held.
-type visitor func(queue parked.Queue, timeout time.Duration, show func(message.Message) error) (int, error)
+type visitor func(queue parked.Queue, show func(message.Message) error) (int, error)
 
 // run connects, prints the line for each message that visit takes up, and sums up with the verb.
 func (s selection) run(ctx context.Context, verb string, line func(message.Message) parkedLine, visit visitor) error {
@@ -83,9 +83,12 @@ func (s selection) run(ctx context.Context, verb string, line func(message.Messa
 		return err
 	}
 
-	queue := parked.Queue{Client: client, Work: strings.TrimSuffix(s.Queue, ".parked"), Trusted: settings.Declare == rabbit.DeclareNothing}
+	queue := parked.Queue{
+		Client: client, Work: strings.TrimSuffix(s.Queue, ".parked"),
+		Trusted: settings.Declare == rabbit.DeclareNothing, Timeout: settings.Timeout,
+	}
 	out, count, missing := jsonl.NewOutput(os.Stdout), 0, slices.Clone(s.ID)
-	total, err := visit(queue, settings.Timeout, func(m message.Message) error {
+	total, err := visit(queue, func(m message.Message) error {
 		count++
 		missing = slices.DeleteFunc(missing, func(id string) bool { return id == m.ID })
 		return out.Print(line(m))
@@ -114,7 +117,7 @@ func (c *listCommand) Run(ctx context.Context) error {
 	line := func(m message.Message) parkedLine {
 		return parkedLine{m.ID, m.Type, m.Attempt, parked.Reason(m), jsonl.Body(m)}
 	}
-	return c.run(ctx, "listed", line, func(queue parked.Queue, _ time.Duration, show func(message.Message) error) (int, error) {
+	return c.run(ctx, "listed", line, func(queue parked.Queue, show func(message.Message) error) (int, error) {
 		return queue.List(ctx, c.filter(), show)
 	})
 }
@@ -124,7 +127,7 @@ type replayCommand struct{ selection }
 // Run replays.
 func (c *replayCommand) Run(ctx context.Context) error {
 	line := func(m message.Message) parkedLine { return parkedLine{ID: m.ID, Type: m.Type} }
-	return c.run(ctx, "replayed", line, func(queue parked.Queue, timeout time.Duration, show func(message.Message) error) (int, error) {
-		return queue.Replay(ctx, c.filter(), timeout, show)
+	return c.run(ctx, "replayed", line, func(queue parked.Queue, show func(message.Message) error) (int, error) {
+		return queue.Replay(ctx, c.filter(), show)
 	})
 }

@@ -175,3 +175,17 @@ func TestListingRefusesAQueueThatItCouldWearOut(t *testing.T) {
 	mentions(t, exits(t, vhost.Start(t, warren, program.Settings{"DECLARE": "false"}, "parked", "list", "orders"), 0), "fragile")
 	mentions(t, exits(t, vhost.Start(t, warren, program.Settings{"AMQP_PORT": "many"}, "parked", "list", "orders"), exitUsage), "AMQP_PORT")
 }
+
+func TestListingRefusesAQueueWhoseOtherArgumentsHideItsLimit(t *testing.T) {
+	t.Parallel()
+	vhost := testenv.NewVhost(t)
+	testenv.Must(t, vhost.Dial(t).Do(func(ch *amqp.Channel) error {
+		_, err := ch.QueueDeclare("quorum.parked", true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-max-length": 100})
+		if err == nil {
+			_, err = ch.QueueDeclare("classic.parked", true, false, false, false, amqp.Table{"x-queue-type": "classic"})
+		}
+		return err
+	}))
+	mentions(t, exits(t, vhost.Start(t, warren, nil, "parked", "list", "quorum"), exitFailed), "x-delivery-limit")
+	prints(t, vhost, nil, "list", "classic")
+}

@@ -68,19 +68,11 @@ func (c upgradeCommand) prepare() (*upgrade.Plan, upgrade.Options, error) {
 	if err == nil && len(c.Command) > 0 {
 		options.Check, err = upgrade.Command(c.Command)
 	}
-	if err == nil {
-		err = makeWritable(c.Out)
-	}
-	return plan, options, err
-}
-
-func makeWritable(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return fmt.Errorf("--out: %w", err)
-	}
-	file, err := os.CreateTemp(dir, ".warren-*")
 	if err != nil {
-		return fmt.Errorf("--out: %w", err)
+		return nil, options, err
 	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
+	if err := upgrade.Clear(c.Out); err != nil {
+		return nil, options, fmt.Errorf("--out: %w", err)
+	}
+	return plan, options, nil
 }

@@ -48,20 +48,17 @@ func (c Checker) Version(ctx context.Context, version string) Broker {
 }
 
 // URL runs the scenarios that inject no faults on an existing broker. They use only queues and exchanges of their own,
-// and remove them. The error is a direct.ErrBadURL; any other trouble is in the result.
-func (c Checker) URL(ctx context.Context, url string) (Broker, error) {
+// and remove them. The URL must be one that rabbit.Config accepts.
+func (c Checker) URL(ctx context.Context, url string) Broker {
 	conn, err := direct.Dial(url)
-	if errors.Is(err, direct.ErrBadURL) {
-		return Broker{}, err
-	}
 	if err != nil {
-		return c.notRun("unknown", err), nil
+		return c.notRun("unknown", err)
 	}
 	conn.Close()
 	return c.run(ctx, conn.Version(), func() (scenario.Target, error) {
 		prefix := "warren-check-" + strings.ToLower(rand.Text()[:12]) + "."
 		return scenario.Target{URL: url, Programs: c.Programs, Prefix: prefix}, nil
-	}), nil
+	})
 }
 
 func (c Checker) run(ctx context.Context, version string, newTarget func() (scenario.Target, error)) Broker {

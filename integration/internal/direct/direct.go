@@ -23,7 +23,7 @@ func Dial(urls string) (*Conn, error) {
 		url = strings.TrimSpace(url)
 		uri, err := amqp.ParseURI(url)
 		if err != nil { // its text quotes the password
-			return nil, ErrBadURL
+			return nil, errors.New("not a URL of the form amqp://user:password@host:port/vhost (percent-encode any / ? # @ , in the password)")
 		}
 		conn, err := amqp.Dial(url)
 		if err == nil {
@@ -33,9 +33,6 @@ func Dial(urls string) (*Conn, error) {
 	}
 	return nil, errors.Join(failures...)
 }
-
-// ErrBadURL is Dial's error for what is not an AMQP URL.
-var ErrBadURL = errors.New("not a URL of the form amqp://user:password@host:port/vhost (percent-encode any / ? # @ , in the password)")
 
 // Close closes the connection.
 func (c *Conn) Close() { _ = c.conn.CloseDeadline(time.Now().Add(5 * time.Second)) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -21,6 +22,8 @@ type Queue struct {
 	Work string
 	// Trusted skips the declaration with which the queue is checked for a delivery limit.
 	Trusted bool
+	// Timeout bounds each wait for the broker.
+	Timeout time.Duration
 }
 
 func (q Queue) name() string { return rabbit.Queue{Name: q.Work}.Parked().Name }
@@ -59,6 +62,8 @@ func (q Queue) List(ctx context.Context, filter Filter, show func(message.Messag
 }
 
 func (q Queue) depth(ctx context.Context, name string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, q.Timeout)
+	defer cancel()
 	counted := make(chan int, 1)
 	err := q.Client.Channel(ctx, func(ch *amqp.Channel) error {
 		const durable, autoDelete, exclusive, noWait = true, false, false, false
@@ -76,14 +81,17 @@ func (q Queue) depth(ctx context.Context, name string) (int, error) {
 }
 
 // checkNoDeliveryLimit refuses a queue that was not declared as Warren declares it, since each walk counts as a delivery.
-// Declaring it again is the only way to learn its arguments over AMQP. Any other refusal says nothing about the limit.
+// Declaring it again is the only way to learn its arguments over AMQP. The broker names only the first that
+// differs, so any but the type may hide a missing limit. A classic queue counts no deliveries.
 func (q Queue) checkNoDeliveryLimit(ctx context.Context) error {
 	if q.Trusted {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, q.Timeout)
+	defer cancel()
 	err := q.Client.Declare(ctx, rabbit.ToQueue(rabbit.Queue{Name: q.Work}.Parked()))
-	if err != nil && strings.Contains(err.Error(), "inequivalent arg 'x-delivery-limit'") {
-		return fmt.Errorf("queue %q lacks x-delivery-limit=%d, so the broker may drop its messages after a few readings; "+
+	if err != nil && strings.Contains(err.Error(), "inequivalent arg") && !strings.Contains(err.Error(), "arg 'x-queue-type'") {
+		return fmt.Errorf("queue %q was not declared with just x-delivery-limit=%d, so the broker may drop its messages after a few readings; "+
 			"set DECLARE=false to read it all the same", q.name(), rabbit.NoDeliveryLimit)
 	}
 	return context.Cause(ctx)

@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"example.com/warren/shared/message"
 	"example.com/warren/shared/rabbit"
 )
 
 // Replay sends the selected messages back to the work queue, at their first attempt and with no lifetime, and calls done
-// for each. A message leaves the parked queue only once its copy is confirmed; a batch may wait for that as long as timeout.
+// for each. A message leaves the parked queue only once its copy is confirmed.
 // It returns how many messages the queue held.
-func (q Queue) Replay(ctx context.Context, filter Filter, timeout time.Duration, done func(message.Message) error) (int, error) {
+func (q Queue) Replay(ctx context.Context, filter Filter, done func(message.Message) error) (int, error) {
 	if _, err := q.depth(ctx, q.Work); err != nil {
 		return 0, err
 	}
@@ -24,7 +23,7 @@ func (q Queue) Replay(ctx context.Context, filter Filter, timeout time.Duration,
 	defer copies.Close()
 	unfit := 0
 	total, err := q.walk(ctx, filter, func(l *loan, selected []borrowed) (failure error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout) // a batch that has begun is finished
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), q.Timeout) // a batch that has begun is finished
 		defer cancel()
 		var stored []borrowed
 		for i, err := range publishCopies(ctx, copies, selected) {

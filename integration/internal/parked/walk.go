@@ -1,6 +1,7 @@
 package parked
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type borrowed struct {
 // loan is one batch, on its channel.
 type loan struct {
 	ch     *amqp.Channel
-	close  func()
+	close  func() error
 	unpaid int // messages that will go back when the channel closes
 }
 
@@ -62,6 +63,9 @@ func (q Queue) walk(ctx context.Context, filter Filter, visit func(*loan, []borr
 		if err != nil {
 			return total, errors.Join(failure, fmt.Errorf("reading queue %q: %w", q.name(), err))
 		}
+		if loans = append(loans, l); loans[0].ch.IsClosed() { // so the queue has begun again from its head
+			return total, errors.Join(failure, fmt.Errorf("reading queue %q: the connection was lost; run the command again", q.name()))
+		}
 		if failure == nil {
 			failure = context.Cause(ctx)
 		}
@@ -70,7 +74,7 @@ func (q Queue) walk(ctx context.Context, filter Filter, visit func(*loan, []borr
 			wanted -= len(selected)
 			failure = visit(l, selected)
 		}
-		if loans = append(loans, l); len(batch) < min(size, left) {
+		if len(batch) < min(size, left) {
 			break // someone else has the rest
 		}
 		if (failure != nil || wanted == 0) && !batch[len(batch)-1].Redelivered {
@@ -91,26 +95,36 @@ func (f Filter) pick(batch []amqp.Delivery, most int) (selected []borrowed) {
 }
 
 // borrow takes the next n messages on a new channel, or fewer if the queue runs dry.
-func (q Queue) borrow(ctx context.Context, n int) (*loan, []amqp.Delivery, error) {
-	opened, done, closed := make(chan *amqp.Channel), make(chan struct{}), make(chan error, 1)
+func (q Queue) borrow(parent context.Context, n int) (*loan, []amqp.Delivery, error) {
+	ctx, cancel := context.WithCancelCause(parent)
+	limit := time.AfterFunc(q.Timeout, func() { cancel(context.DeadlineExceeded) })
+	defer limit.Stop()
+	received, done, closed := make(chan []amqp.Delivery, 1), make(chan struct{}), make(chan error, 1)
+	l := &loan{close: func() error {
+		close(done)
+		limit.Reset(q.Timeout)
+		defer limit.Stop()
+		return <-closed
+	}}
 	go func() {
+		defer cancel(nil)
 		closed <- q.Client.Channel(ctx, func(ch *amqp.Channel) error {
-			opened <- ch
-			<-done
-			return nil
+			batch, err := q.receive(ctx, ch, n)
+			if err == nil {
+				l.ch, l.unpaid = ch, len(batch)
+				received <- batch
+				select {
+				case <-done:
+				case <-ctx.Done():
+				}
+			}
+			return err
 		})
 	}()
 	select {
 	case err := <-closed:
-		return nil, nil, err
-	case ch := <-opened:
-		l := &loan{ch: ch, close: func() { close(done); <-closed }}
-		batch, err := q.receive(ctx, ch, n)
-		if err != nil {
-			l.close()
-			return nil, nil, err
-		}
-		l.unpaid = len(batch)
+		return nil, nil, cmp.Or(err, context.Cause(ctx))
+	case batch := <-received:
 		return l, batch, nil
 	}
 }
@@ -142,22 +156,27 @@ func (q Queue) receive(ctx context.Context, ch *amqp.Channel, n int) (batch []am
 }
 
 // giveBack closes each loan, and waits for its messages to be back before the next: the broker returns them a moment
-// after it has answered the close.
+// after it has answered the close. If it does not answer, the rest go back when the client closes.
 func (q Queue) giveBack(ctx context.Context, loans []*loan) {
 	patient := true // until a wait fails, as it does when someone else is taking the messages
 	for _, l := range loans {
-		if l.unpaid == 0 || !patient {
-			l.close()
-			continue
+		if l.unpaid > 0 && patient && !l.ch.IsClosed() {
+			patient = q.awaitReturn(ctx, l) == nil
+		} else if l.close() != nil {
+			return
 		}
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		before, _ := q.depth(ctx, q.name()) // if this fails, so does the wait
-		l.close()
-		err := wait.For(ctx, "the messages to be back", func() (bool, error) {
-			ready, err := q.depth(ctx, q.name())
-			return ready >= before+l.unpaid, err
-		})
-		cancel()
-		patient = err == nil
 	}
+}
+
+func (q Queue) awaitReturn(ctx context.Context, l *loan) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	before, err := q.depth(ctx, q.name())
+	if err := errors.Join(err, l.close()); err != nil {
+		return err
+	}
+	return wait.For(ctx, "the messages to be back", func() (bool, error) {
+		ready, err := q.depth(ctx, q.name())
+		return ready >= before+l.unpaid, err
+	})
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"example.com/warren/integration/internal/traffic"
@@ -102,9 +100,12 @@ func (r *rehearsal) run(ctx context.Context) (err error) {
 }
 
 func (r *rehearsal) studyOld(ctx context.Context) (err error) {
+	if r.probed, r.surveys.Before, err = r.study(ctx, r.cluster); err != nil {
+		return err
+	}
+	r.setAsidePluginPolicies()
 	r.surveys.Set = r.set
-	r.probed, r.surveys.Before, err = r.study(ctx, r.cluster)
-	return err
+	return nil
 }
 
 // study probes a broker while it is still empty, and then surveys the user's definitions on it.
@@ -184,27 +185,4 @@ func (r *rehearsal) prove(ctx context.Context) error {
 func (r *rehearsal) say(format string, args ...any) {
 	elapsed := int(time.Since(r.report.Started).Seconds())
 	fmt.Fprintf(r.Progress, "%2d:%02d  %s\n", elapsed/60, elapsed%60, fmt.Sprintf(format, args...))
-}
-
-// Save writes the reports and the corrected definitions into dir, which must exist.
-func (o Outcome) Save(dir string, strict bool) error {
-	err := o.Report.Save(dir, strict)
-	if o.corrected != nil {
-		err = errors.Join(err, writePrivate(filepath.Join(dir, mend.File), o.corrected))
-	}
-	return err
-}
-
-// writePrivate leaves a file that only its owner can read, whatever was at the path before.
-func writePrivate(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".definitions-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/warren/integration/internal/upgrade/brokerconf"
 	"example.com/warren/integration/internal/upgrade/definitions"
@@ -41,6 +42,11 @@ var (
 		Summary:  "Not rehearsed: the plugin is not installed in the rehearsal's broker",
 		Fix:      "Name an image that has it in RABBITMQ_IMAGE.",
 	}
+	policyNeedsPlugin = report.Finding{
+		Severity: report.Warning,
+		Summary:  "Not rehearsed: the policy has a key that may belong to a plugin that was not enabled",
+		Fix:      "Try it on a staging cluster of the target version. The corrected definitions keep it unchanged.",
+	}
 	delayedPluginGone = report.Finding{
 		Severity: report.Blocker,
 		Summary:  "The delayed-message plugin cannot run on the target",
@@ -64,6 +70,21 @@ func (p *Plan) delayedMessages() (findings []report.Finding) {
 		}
 	}
 	return findings
+}
+
+// setAsidePluginPolicies takes out the policies whose keys the old version may not know only for want of a plugin.
+func (r *rehearsal) setAsidePluginPolicies() {
+	if !r.plugins.AnyWithheld() {
+		return
+	}
+	r.set = r.set.Holding(slices.DeleteFunc(slices.Clone(r.set.Objects), func(o definitions.Object) bool {
+		reason := r.surveys.Before.NotImported[o.ID()]
+		unknownKey := o.IsPolicy() && strings.Contains(reason, "not recognised policy settings")
+		if unknownKey {
+			r.report.Add(policyNeedsPlugin.About(o.ID().String(), r.surveys.Before.Version+": "+reason))
+		}
+		return unknownKey
+	}))
 }
 
 // noteRejections blames each rejected setting on the first version that rejected it, and returns the settings.

@@ -83,7 +83,7 @@ func (c Conf) Without(others Conf) Conf {
 func (c Conf) Secrets() []string {
 	var secrets []string
 	for _, s := range c {
-		if !allowed.MatchString(s.Key) && s.Value != "guest" {
+		if !allowed.MatchString(s.Key) {
 			secrets = append(secrets, report.SecretsIn(s.Key, s.Value)...)
 		}
 	}

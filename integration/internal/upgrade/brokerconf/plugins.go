@@ -3,6 +3,7 @@ package brokerconf
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/warren/integration/internal/upgrade/report"
@@ -100,4 +101,10 @@ func (p Plugins) Sanitise() (safe Plugins, quiet Conf, findings []report.Finding
 		}
 	}
 	return safe, quiet, findings
+}
+
+// AnyWithheld reports whether Sanitise leaves a plugin out.
+func (p Plugins) AnyWithheld() bool {
+	_, _, findings := p.Sanitise()
+	return slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Summary == withheldPlugin.Summary })
 }

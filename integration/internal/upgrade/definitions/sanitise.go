@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/warren/integration/internal/upgrade/report"
 )
@@ -29,6 +30,9 @@ var exchangePlugins = map[string]string{
 	"x-recent-history":  "rabbitmq_recent_history_exchange",
 	"x-local-random":    "",
 }
+
+// LongestRehearsal is the least lifetime that a message or queue needs to be sure of outliving a rehearsal.
+const LongestRehearsal = time.Hour
 
 // DelayedExchange is the exchange type of the archived delayed-message plugin.
 const DelayedExchange = "x-delayed-message"
@@ -78,6 +82,8 @@ func (s Set) Sanitise() (Set, []report.Finding) {
 		case o.Kind == GlobalParameter && !slices.Contains(localGlobalParameters, o.Name()),
 			o.Kind == Parameter && !slices.Contains(localParameters, o.Text("component")):
 			findings = append(findings, withheld.About(o.ID().String(), "left out of every import; the corrected definitions keep it unchanged"))
+		case o.Kind == Binding && o.Text("source") == "amq.rabbitmq.log":
+			findings = append(findings, replaced.About(o.ID().String(), "left out: logging is the harness's own, so the exchange is not there"))
 		default:
 			local, found := standIn(o)
 			safe.Objects, findings = append(safe.Objects, local), append(findings, found...)
@@ -91,7 +97,12 @@ func standIn(o Object) (Object, []report.Finding) {
 	because := func(kind report.Finding, evidence string) []report.Finding {
 		return []report.Finding{kind.About(o.ID().String(), evidence)}
 	}
+	expires, expiring := o.Settings().Number("expires")
 	switch value := o.Table.Table("value"); {
+	case o.IsPolicy() && expiring && expires > 0 && expires < LongestRehearsal.Milliseconds():
+		// A queue that has expired shows no policy, so nothing would explain its absence.
+		lasting := o.Settings().With("expires", LongestRehearsal.Milliseconds())
+		return o.WithSettings(lasting), because(replaced, "expires was raised to an hour, so that its queues outlive the rehearsal")
 	case o.Kind == User && !hasCredentials(o):
 		o.Table = o.Without("password_hash", "hashing_algorithm")
 		return o.With("password", rand.Text()), because(replaced, "its password is missing or a placeholder; given a random one")
@@ -140,13 +151,18 @@ func (s Set) absentUsers() []Object {
 	return users
 }
 
-// Plugins lists the plugins without which the set's exchanges and policies cannot be imported.
+// Plugins lists the plugins without which the set's exchanges, bindings and policies cannot be imported.
 // Federation links nothing without an upstream, and Sanitise lets none through.
 func (s Set) Plugins() []string {
 	var plugins []string
 	for _, exchange := range s.Of(Exchange) {
 		if plugin := exchangePlugins[exchange.Text("type")]; plugin != "" {
 			plugins = append(plugins, plugin)
+		}
+	}
+	for _, binding := range s.Of(Binding) {
+		if binding.Text("source") == "amq.rabbitmq.event" {
+			plugins = append(plugins, "rabbitmq_event_exchange")
 		}
 	}
 	for _, policy := range s.Of(Policy) {

@@ -98,7 +98,7 @@ func (c Changes) replaceMirroring(ctx context.Context, t *trial, set definitions
 		}
 		if change.StaysClassic = obstacle; obstacle == "" {
 			change = converted
-			followers[definitions.ID{Kind: definitions.Policy, VHost: queue.VHost(), Name: live.Policy}] = true
+			followers[live.PolicyID()] = true
 		}
 		c[queue.ID()] = change
 	}

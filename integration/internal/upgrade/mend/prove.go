@@ -20,6 +20,11 @@ var (
 		Summary:  "The corrected definitions import whole",
 		Fix:      "Nothing to do. The file holds your credentials: keep it out of build artifacts.",
 	}
+	onlyInParts = report.Finding{
+		Severity: report.Warning,
+		Summary:  "The corrected definitions import only in parts",
+		Fix:      "Import them with rabbitmqctl import_definitions, which has no limit on size, and check the result.",
+	}
 	stillRefused = report.Finding{
 		Severity: report.Warning,
 		Summary:  "It does not import even from the corrected definitions",
@@ -57,9 +62,9 @@ func (c Changes) Prove(set definitions.Set, before, proof *survey.Survey) []repo
 			missing++
 			findings = append(findings, stillRefused.About(o.ID().String(), cmp.Or(proof.NotImported[o.ID()], "missing when read back")))
 		}
-		was := before.Live(o)
-		policy := definitions.ID{Kind: definitions.Policy, VHost: o.VHost(), Name: was.Policy}
-		if change := survey.PolicyChange(was, proof.Live(o), c[policy].Removed()); change != "" {
+		was, now := before.Live(o), proof.Live(o)
+		brokenBefore := before.NotImported[now.PolicyID()] != ""
+		if change := survey.PolicyChange(was, now, c[was.PolicyID()].Removed()); change != "" && !brokenBefore {
 			findings = append(findings, policyStillDiffers.About(o.ID().String(), change))
 		}
 		if obstacle := c[o.ID()].StaysClassic; obstacle != "" {
@@ -68,8 +73,12 @@ func (c Changes) Prove(set definitions.Set, before, proof *survey.Survey) []repo
 			findings = append(findings, becomesQuorum.About(o.ID().String(), "read back as one from "+proof.Version))
 		}
 	}
-	if missing == 0 {
-		evidence := fmt.Sprintf("%s imported into an empty %s in one request, and all read back (not counting what was not rehearsed); %s",
+	switch {
+	case missing > 0:
+	case proof.InParts:
+		findings = append(findings, onlyInParts.About("file "+File, proof.Version+" refused one request for all of it, and took each part"))
+	default:
+		evidence := fmt.Sprintf("%s imported into an empty %s in one request, and all read back (with the replacements, and without what was not rehearsed); %s",
 			report.Count(len(corrected.Objects), "object"), proof.Version, report.Count(len(c), "change"))
 		findings = append(findings, whole.About("file "+File, evidence))
 	}

@@ -38,7 +38,7 @@ func (t *trial) refusal(ctx context.Context, o definitions.Object) (string, erro
 	var refusals survey.Refusals
 	var err error
 	if o.IsPolicy() {
-		refusals, err = survey.Import(ctx, t.target, definitions.Set{Objects: []definitions.Object{matchingNothing(specimen)}})
+		refusals, _, err = survey.Import(ctx, t.target, definitions.Set{Objects: []definitions.Object{matchingNothing(specimen)}})
 	} else {
 		refusals, err = survey.Declare(ctx, t.target, []definitions.Object{specimen})
 	}

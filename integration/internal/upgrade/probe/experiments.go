@@ -190,6 +190,7 @@ func globalPrefetch(ctx context.Context, l *lab) (outcome string, err error) {
 		return "", err
 	}
 	err = l.do(func(ch *amqp.Channel) error {
+		outcome = accepted // a refusal from here on is one of global prefetch
 		if err := ch.Qos(1, 0, true); err != nil {
 			return err
 		}
@@ -229,7 +230,7 @@ func imports(kind definitions.Kind, fields definitions.Table) experiment {
 	return func(ctx context.Context, l *lab) (string, error) {
 		object := definitions.Object{Kind: kind, Table: fields}.With("vhost", l.vhost).With("name", l.name)
 		if err := l.site.Import(ctx, definitions.Set{Objects: []definitions.Object{object}}.JSON()); err != nil {
-			return "", err
+			return accepted, err
 		}
 		err := l.site.Get(ctx, brokertest.APIPath(string(kind), l.vhost, l.name), nil)
 		if api, ok := errors.AsType[*brokertest.APIError](err); ok && api.Status == http.StatusNotFound {

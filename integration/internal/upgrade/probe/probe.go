@@ -20,7 +20,8 @@ import (
 // probe is one experiment, and what to make of it when two versions answer differently.
 type probe struct {
 	name string
-	// run says what the broker did. If it returns the broker's refusal, that is the outcome.
+	// run says what the broker did. If it returns accepted with the broker's refusal, the outcome is refused.
+	// Any other error, such as a refusal of its set-up, makes it inconclusive.
 	run func(context.Context, *lab) (string, error)
 	// affects picks the user's objects that a difference bears on. Without it, the subject is every client.
 	affects func(survey.Live) bool
@@ -63,8 +64,10 @@ func Run(ctx context.Context, s *site.Site) (Results, error) {
 			l := &lab{site: s, session: s.Session(ctx), vhost: vhost, name: "probe-" + strconv.Itoa(i)}
 			defer l.session.Close()
 			text, err := p.run(ctx, l)
-			if _, is := site.Refused(err); is {
+			if _, is := site.Refused(err); is && text == accepted {
 				text, err = refused, nil
+			} else if err != nil {
+				text = ""
 			}
 			results.Outcomes[i] = Outcome{text, err}
 			return nil

@@ -11,7 +11,7 @@ import (
 const mask = "[redacted]"
 
 var (
-	secretKey   = regexp.MustCompile(`(?i)pass|secret|token|cookie|credential`)
+	secretKey   = regexp.MustCompile(`(?i)((^|[^y])pass|secret|token|cookie|credential)[^.]*$`) // by its last part, and not bypass
 	urlPassword = regexp.MustCompile(`(://[^:/@\s]*:)(\S+)@`)
 )
 
@@ -36,7 +36,8 @@ func Redactor(secrets []string) func(string) string {
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {
-		if secret != "" {
+		// Hiding a word that every broker prints would only give it away.
+		if secret != "" && secret != "guest" && secret != "rabbitmq" {
 			pairs = append(pairs, secret, mask)
 		}
 	}

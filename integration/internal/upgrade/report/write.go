@@ -31,15 +31,20 @@ var (
 // Print writes the verdict and the findings for a terminal.
 func (r *Report) Print(w io.Writer) error { return texts.ExecuteTemplate(w, "report.txt", r.view()) }
 
-// Save writes report.json, report.md, report.html and junit.xml into dir.
+const jsonFile, markdownFile, pageFile, junitFile = "report.json", "report.md", "report.html", "junit.xml"
+
+// Files lists the names of the reports.
+func Files() []string { return []string{jsonFile, markdownFile, pageFile, junitFile} }
+
+// Save writes the Files into dir.
 // With strict, a warning is a failure in junit.xml, as it is in the exit status.
 func (r *Report) Save(dir string, strict bool) error {
 	view := r.view()
 	for name, write := range map[string]func(io.Writer) error{
-		"report.json": r.writeJSON,
-		"report.md":   func(w io.Writer) error { return texts.ExecuteTemplate(w, "report.md", view) },
-		"report.html": func(w io.Writer) error { return page.Execute(w, view) },
-		"junit.xml":   func(w io.Writer) error { return junit.Write(w, r.suite(view.Route, strict)) },
+		jsonFile:     r.writeJSON,
+		markdownFile: func(w io.Writer) error { return texts.ExecuteTemplate(w, "report.md", view) },
+		pageFile:     func(w io.Writer) error { return page.Execute(w, view) },
+		junitFile:    func(w io.Writer) error { return junit.Write(w, r.suite(view.Route, strict)) },
 	} {
 		var content bytes.Buffer
 		err := write(&content)

@@ -75,7 +75,9 @@ func (s *Site) Eval(ctx context.Context, expression string, into any) error {
 		return err
 	}
 	encoded, _, _ := strings.Cut(strings.TrimSpace(output), "\n")
-	if err := json.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).Decode(into); err != nil {
+	decoder := json.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	decoder.UseNumber() // as a definitions.Table holds them
+	if err := decoder.Decode(into); err != nil {
 		return fmt.Errorf("reading the answer of rabbitmqctl eval: %w", err)
 	}
 	return nil

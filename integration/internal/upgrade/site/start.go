@@ -80,7 +80,7 @@ func named(setup Setup, failure *brokertest.BootError) (Rejection, bool) {
 func search(ctx context.Context, setup Setup, failure *brokertest.BootError) (Rejection, error) {
 	conf := setup.Conf
 	setup.Nodes = 1
-	boots, fails := -1, len(conf) // how many of the settings, from the top
+	boots, fails := -1, len(conf)+1 // how many of the settings, from the top
 	for fails-boots > 1 {
 		middle := (boots + fails) / 2
 		setup.Conf = conf[:middle]
@@ -96,6 +96,9 @@ func search(ctx context.Context, setup Setup, failure *brokertest.BootError) (Re
 			return Rejection{}, err
 		}
 		boots = middle
+	}
+	if fails > len(conf) {
+		return Rejection{}, fmt.Errorf("starting RabbitMQ %s, which booted with the same settings at another try: %w", setup.Version, failure)
 	}
 	return Rejection{conf[fails-1], setup.Version, strings.Join(strings.Fields(failure.Error()), " ")}, nil
 }

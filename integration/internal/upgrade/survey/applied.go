@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"example.com/warren/integration/internal/upgrade/definitions"
 	"example.com/warren/integration/internal/upgrade/site"
@@ -68,6 +67,11 @@ type Live struct {
 // Live returns the object as it was on the surveyed broker.
 func (v *Survey) Live(o definitions.Object) Live { return Live{o, v.applied[o.ID()]} }
 
+// PolicyID names the policy that matches the object.
+func (l Live) PolicyID() definitions.ID {
+	return definitions.ID{Kind: definitions.Policy, VHost: l.VHost(), Name: l.Policy}
+}
+
 // Is reports whether the object is a queue of the given type.
 func (l Live) Is(queueType string) bool { return l.Kind == definitions.Queue && l.Type == queueType }
 
@@ -84,12 +88,9 @@ func (l Live) Limit(name string) (limit int64, set bool) {
 	return byArgument, true
 }
 
-// longestRehearsal is the least lifetime that a message or queue needs to be sure of outliving a rehearsal.
-const longestRehearsal = time.Hour
-
 func (l Live) tooShort(lifetime string) bool {
 	ms, set := l.Limit(lifetime)
-	return set && ms < longestRehearsal.Milliseconds()
+	return set && ms < definitions.LongestRehearsal.Milliseconds()
 }
 
 // mayExpire reports whether the object is a queue that may delete itself during a rehearsal, or a binding to one.

@@ -53,6 +53,8 @@ type Comparison struct {
 	Set definitions.Set
 	// Before is the old version; Fresh is an empty target that they were imported into.
 	Before, Fresh *Survey
+	// Checked is the old version once the user's command has run. It is nil if there is no command.
+	Checked *Survey
 	// InPlace is the upgraded cluster. It is nil if the upgrade did not get that far.
 	InPlace *Survey
 	// Refused lists, for an object that the target turns down, the settings that are to blame.
@@ -76,6 +78,7 @@ func (c Comparison) afters() []after {
 // Findings returns every difference between the old version and the target.
 func (c Comparison) Findings() []report.Finding {
 	var findings []report.Finding
+	mirrors := c.mirrors()
 	for _, o := range c.Set.Objects {
 		if !c.Before.Accepts(o) {
 			reason := cmp.Or(c.Before.NotImported[o.ID()], c.Before.NotDeclared[o.ID()], "an import omits it")
@@ -83,7 +86,7 @@ func (c Comparison) Findings() []report.Finding {
 			continue
 		}
 		for _, check := range []func(definitions.Object) (report.Finding, string){
-			c.imports, c.declares, c.mirrors, c.survives, c.readsBack, c.keepsPolicy,
+			c.imports, c.declares, mirrors, c.survives, c.readsBack, c.keepsPolicy,
 		} {
 			if kind, evidence := check(o); evidence != "" {
 				findings = append(findings, kind.About(o.ID().String(), evidence))
@@ -115,26 +118,31 @@ func (c Comparison) declares(o definitions.Object) (report.Finding, string) {
 	return c.withFix(notDeclared, o), c.blame(o) + evidence
 }
 
-func (c Comparison) mirrors(o definitions.Object) (report.Finding, string) {
-	if !slices.Contains(c.Refused[o.ID()], "ha-mode") {
-		return report.Finding{}, ""
-	}
-	var queues []string
+func (c Comparison) mirrors() func(definitions.Object) (report.Finding, string) {
+	inVHost, underPolicy := map[string][]string{}, map[definitions.ID][]string{}
 	for _, queue := range c.Set.Of(definitions.Queue) {
-		if live := c.Before.Live(queue); queue.VHost() == o.VHost() && live.Mirrored() && (live.Policy == o.Name() || o.Kind != definitions.Policy) {
-			queues = append(queues, queue.Name())
+		if live := c.Before.Live(queue); live.Mirrored() {
+			inVHost[queue.VHost()] = append(inVHost[queue.VHost()], queue.Name())
+			underPolicy[live.PolicyID()] = append(underPolicy[live.PolicyID()], queue.Name())
 		}
 	}
-	if len(queues) == 0 {
-		return report.Finding{}, ""
+	return func(o definitions.Object) (report.Finding, string) {
+		queues := underPolicy[o.ID()]
+		if o.Kind != definitions.Policy { // the broker does not say which operator policy matches
+			queues = inVHost[o.VHost()]
+		}
+		if len(queues) == 0 || !slices.Contains(c.Refused[o.ID()], "ha-mode") {
+			return report.Finding{}, ""
+		}
+		return mirroringGone, fmt.Sprintf("on %s it mirrors %s; %s does not know ha-mode", c.Before.Version, report.List(queues), c.Fresh.Version)
 	}
-	return mirroringGone, fmt.Sprintf("on %s it mirrors %s; %s does not know ha-mode", c.Before.Version, report.List(queues), c.Fresh.Version)
 }
 
-// survives excuses what any restart would remove.
+// survives excuses what any restart would remove, and what the user's command does.
 func (c Comparison) survives(o definitions.Object) (report.Finding, string) {
 	transient := o.Has("durable") && !o.Flag("durable") || o.Kind == definitions.Exchange && o.Flag("auto_delete")
-	if c.InPlace == nil || c.InPlace.Holds(o) || transient || c.Before.mayExpire(o) || c.InPlace.lacksAnEnd(o) {
+	removed := c.Checked != nil && !c.Checked.Holds(o)
+	if c.InPlace == nil || c.InPlace.Holds(o) || transient || removed || c.Before.mayExpire(o) || c.InPlace.lacksAnEnd(o) {
 		return report.Finding{}, ""
 	}
 	return vanished, "missing when " + c.InPlace.Version + " is read back"

@@ -94,7 +94,7 @@ func route(ctx context.Context, s *site.Site, samples map[definitions.ID]trials)
 	if len(samples) == 0 {
 		return routes, nil
 	}
-	if err := trace(ctx, s, "start"); err != nil {
+	if err := s.Eval(ctx, startTracing, new([]string)); err != nil {
 		return nil, err
 	}
 	session := s.Session(ctx)
@@ -105,13 +105,20 @@ func route(ctx context.Context, s *site.Site, samples map[definitions.ID]trials)
 			return nil, fmt.Errorf("following messages through %s on %s: %w", exchange, s.Version(), err)
 		}
 	}
-	return routes, trace(ctx, s, "stop")
+	return routes, s.Eval(ctx, stopTracing, new([]string))
 }
 
-// trace is rabbitmqctl trace_on or trace_off, for every vhost in one call.
-func trace(ctx context.Context, s *site.Site, action string) error {
-	return s.Eval(ctx, "[ok = rabbit_trace:"+action+"(VHost) || VHost <- rabbit_vhost:list_names()]", new([]string))
-}
+// These are rabbitmqctl trace_on and trace_off, for every vhost in one call. A trace names all its queues in one
+// header, which must fit one frame, so frame_max is lifted meanwhile.
+const (
+	startTracing = `
+		persistent_term:put(warren_frame_max, application:get_env(rabbit, frame_max, 131072)),
+		application:set_env(rabbit, frame_max, 64 * 1024 * 1024),
+		[ok = rabbit_trace:start(VHost) || VHost <- rabbit_vhost:list_names()]`
+	stopTracing = `
+		application:set_env(rabbit, frame_max, persistent_term:get(warren_frame_max)),
+		[ok = rabbit_trace:stop(VHost) || VHost <- rabbit_vhost:list_names()]`
+)
 
 // follow publishes one message at a time, so that no length limit in the user's policies can drop a trace.
 func follow(ctx context.Context, ch *amqp.Channel, messages trials, routes map[sample][]string) error {

@@ -25,8 +25,9 @@ const (
 
 // Seeds are confirmed messages that wait in the user's queues while the cluster is upgraded.
 type Seeds struct {
-	// Skipped says why each queue that got no message got none.
+	// Skipped says why each queue that was offered no message was not, and Refused why one took none.
 	Skipped map[definitions.ID]string
+	Refused Refusals
 
 	survey *Survey
 	queues []definitions.Object
@@ -37,7 +38,7 @@ type Seeds struct {
 // Seed empties the queues, and puts a few messages in each one that is bound to keep them.
 // It leaves empty the queues in spare, which says why.
 func (v *Survey) Seed(ctx context.Context, s *site.Site, set definitions.Set, spare map[definitions.ID]string) (*Seeds, error) {
-	seeds := &Seeds{Skipped: map[definitions.ID]string{}, survey: v, ids: map[definitions.ID][]string{}}
+	seeds := &Seeds{Skipped: map[definitions.ID]string{}, Refused: Refusals{}, survey: v, ids: map[definitions.ID][]string{}}
 	present := slices.DeleteFunc(set.Of(definitions.Queue), func(o definitions.Object) bool { return v.Live(o).Type == "" })
 	for _, queue := range present {
 		if _, reason := room(v.Live(queue)); reason != "" {
@@ -57,7 +58,7 @@ func (v *Survey) Seed(ctx context.Context, s *site.Site, set definitions.Set, sp
 	}
 	seeds.queues = slices.DeleteFunc(seeds.queues, func(o definitions.Object) bool {
 		if len(seeds.ids[o.ID()]) == 0 {
-			seeds.Skipped[o.ID()] = cmp.Or(refusals[o.ID()], "it confirmed no message")
+			seeds.Refused[o.ID()] = cmp.Or(refusals[o.ID()], "it confirmed no message")
 		}
 		return len(seeds.ids[o.ID()]) == 0
 	})

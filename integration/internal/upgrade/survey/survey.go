@@ -22,6 +22,8 @@ type Survey struct {
 	Version string
 	// NotImported and NotDeclared are what an import and an AMQP client were refused.
 	NotImported, NotDeclared Refusals
+	// InParts says that the broker refused to import the definitions in one request.
+	InParts bool
 
 	stored   map[definitions.ID]definitions.Object // the broker's own export, before any client declared anything
 	applied  map[definitions.ID]applied
@@ -31,7 +33,7 @@ type Survey struct {
 
 // Load imports the definitions into an empty broker and reads them back.
 func Load(ctx context.Context, s *site.Site, set definitions.Set) (*Survey, error) {
-	refusals, err := Import(ctx, s, set)
+	refusals, inParts, err := Import(ctx, s, set)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +41,7 @@ func Load(ctx context.Context, s *site.Site, set definitions.Set) (*Survey, erro
 	if err != nil {
 		return nil, err
 	}
-	survey.NotImported = refusals
+	survey.NotImported, survey.InParts = refusals, inParts
 	return survey, nil
 }
 
@@ -105,8 +107,8 @@ func builtIn(o definitions.Object) bool {
 
 // Import imports the set whole or, if the broker refuses that, in halves, and so on down to
 // single objects. A broker stops at the first object that it refuses, which would hide the rest.
-func Import(ctx context.Context, s *site.Site, set definitions.Set) (Refusals, error) {
-	refusals := Refusals{}
+func Import(ctx context.Context, s *site.Site, set definitions.Set) (refusals Refusals, inParts bool, _ error) {
+	refusals = Refusals{}
 	var try func(objects []definitions.Object) error
 	try = func(objects []definitions.Object) error {
 		err := s.Import(ctx, set.Holding(objects).JSON())
@@ -115,6 +117,7 @@ func Import(ctx context.Context, s *site.Site, set definitions.Set) (Refusals, e
 		case !refused || len(objects) == 0:
 			return err
 		case len(objects) > 1:
+			inParts = true
 			half := len(objects) / 2
 			if err := try(objects[:half]); err != nil {
 				return err
@@ -127,7 +130,7 @@ func Import(ctx context.Context, s *site.Site, set definitions.Set) (Refusals, e
 		return nil
 	}
 	if err := try(set.Objects); err != nil {
-		return nil, fmt.Errorf("importing the definitions into %s: %w", s.Version(), err)
+		return nil, false, fmt.Errorf("importing the definitions into %s: %w", s.Version(), err)
 	}
-	return refusals, nil
+	return refusals, inParts, nil
 }
