@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [install]
+  build-tags: [install, rehearsal]
 
 linters:
   default: standard

@@ -14,10 +14,10 @@ TESTFLAGS ?=
 
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build demo test test-install soak bench lint install dist new clean
+.PHONY: help build demo test test-install test-rehearsal soak bench lint install dist new clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build every program into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
@@ -31,8 +31,11 @@ test: ## Run every module's tests, against real brokers
 test-install: ## Try make install, make dist and an importing module from a fresh clone (takes minutes)
 	PLATFORMS='$(PLATFORMS)' go test -count=1 -timeout 0 -tags install -run '^TestInstall' $(TESTFLAGS) ./integration/learning
 
-soak: ## Load a cluster while brokers, connections and programs are killed at random
-	go test -count=1 -timeout 0 -v $(TESTFLAGS) ./integration/soak
+test-rehearsal: ## Run the long upgrade rehearsals, three nodes among them (needs Docker)
+	go test -count=1 -timeout 0 -tags rehearsal -run '^TestRehearsal' $(TESTFLAGS) ./integration/internal/upgrade
+
+soak: ## Load a cluster while brokers, connections and programs are killed at random; SOAK='-seed N' repeats one
+	go test -count=1 -timeout 0 -v $(TESTFLAGS) ./integration/soak -messages 1000000 -faults 100 -rate 2000 $(SOAK)
 
 bench: ## Time Warren beside its peers, into dist/bench/; BENCH=-h lists the flags
 	@set -f; go run ./integration/bench $$BENCH

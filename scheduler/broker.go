@@ -26,7 +26,10 @@ func newBroker(env *environment) broker {
 
 // Open leaves out the exchange's kind, so it is never declared: destinations belong to others.
 func (b broker) Open(exchange string) (message.Publisher, func()) {
-	publisher := b.Publisher(rabbit.Route{Exchange: rabbit.Exchange{Name: exchange}})
+	return closable(b.Publisher(rabbit.Route{Exchange: rabbit.Exchange{Name: exchange}}))
+}
+
+func closable(publisher *rabbit.Publisher) (message.Publisher, func()) {
 	return publisher, func() { _ = publisher.Close() }
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -25,8 +26,9 @@ const inbox = "inbox"
 // fake is firing.Broker in memory. The exchange "stuck" takes messages and does not confirm them.
 type fake struct {
 	memory.Broker
-	interruptions atomic.Uint64
-	stuck         atomic.Int64 // how many it took
+	interruptions  atomic.Uint64
+	stuck          atomic.Int64 // how many it took
+	open, mostOpen atomic.Int64 // publishers
 }
 
 func (*fake) Ready() error            { return nil }
@@ -36,7 +38,8 @@ func (f *fake) Open(exchange string) (message.Publisher, func()) {
 	if exchange == "stuck" {
 		return unconfirmed{took: &f.stuck}, func() {}
 	}
-	return f.Replies(), func() {}
+	f.mostOpen.Store(max(f.mostOpen.Load(), f.open.Add(1)))
+	return f.Replies(), func() { f.open.Add(-1) }
 }
 
 func (f *fake) Command(ctx context.Context, m message.Message) error {
@@ -92,7 +95,9 @@ func (w *world) start() (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	done := make(chan error)
 	go func() {
-		done <- serve(ctx, cfg, db, metrics.New(db), transport{w.Subscribe("commands"), w.Replies(), w})
+		subscribe := func() message.Subscription { return w.Subscribe("commands") }
+		answers := func() (message.Publisher, func()) { return w.Open("") }
+		done <- serve(ctx, cfg, db, metrics.New(db), transport{subscribe, answers, w}, subscribe())
 	}()
 	synctest.Wait()
 	return func() {
@@ -205,5 +210,19 @@ func TestCommandsWaitWhileTheStoreFails(t *testing.T) {
 		_, err = db.Exec(`ALTER TABLE away RENAME TO scheduler_commands`)
 		w.must(err)
 		w.expect(time.Second, "kept")
+	})
+}
+
+func TestMessagesForMoreExchangesThanThereAreLanesAllFire(t *testing.T) {
+	inMemory(t, func(w *world) {
+		defer w.start()()
+		const exchanges = 1000
+		for i := range exchanges {
+			w.add(fmt.Sprint(i), schedule.Schedule{In: time.Second, Exchange: fmt.Sprint("tenant-", i)})
+		}
+		time.Sleep(2 * time.Second)
+		if fired, most := len(w.Messages(inbox)), w.mostOpen.Load(); fired != exchanges || most > 300 {
+			w.t.Errorf("%d fired, on up to %d channels", fired, most)
+		}
 	})
 }

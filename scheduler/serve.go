@@ -36,7 +36,14 @@ func (serveCommand) Run(ctx context.Context, env *environment) error {
 	}
 
 	// Every replica subscribes, and the broker delivers to one at a time.
-	commands := env.client.Subscribe(marker.Commands(), rabbit.Prefetch(env.Prefetch))
+	t := transport{
+		subscribe: func() message.Subscription {
+			return env.client.Subscribe(marker.Commands(), rabbit.Prefetch(env.Prefetch))
+		},
+		answers: func() (message.Publisher, func()) { return closable(env.client.Publisher(rabbit.Replies())) },
+		broker:  newBroker(env),
+	}
+	commands := t.subscribe()
 	counts := metrics.New(db)
 	env.app.HTTP.Handle("GET /metrics", counts.Handler)
 	env.app.ReadyWhen(env.client.Ready)
@@ -44,29 +51,27 @@ func (serveCommand) Run(ctx context.Context, env *environment) error {
 
 	replica, ctx := errgroup.WithContext(ctx)
 	replica.Go(func() error { return marker.Watch(ctx) })
-	replica.Go(func() error {
-		return serve(ctx, env.config, db, counts, transport{commands, env.client.Publisher(rabbit.Replies()), newBroker(env)})
-	})
+	replica.Go(func() error { return serve(ctx, env.config, db, counts, t, commands) })
 	return marker.Explain(replica.Wait())
 }
 
 // transport is the scheduler's side of the broker.
 type transport struct {
-	commands message.Subscription
-	answers  message.Publisher
-	broker   firing.Broker
+	subscribe func() message.Subscription
+	answers   func() (message.Publisher, func())
+	broker    firing.Broker
 }
 
 // serve runs one replica. Intake and firing share nothing but the store and a nudge.
-func serve(ctx context.Context, cfg config, db *store.Store, counts *metrics.Metrics, t transport) error {
+func serve(ctx context.Context, cfg config, db *store.Store, counts *metrics.Metrics, t transport, commands message.Subscription) error {
 	firer := firing.New(firing.Config{Broker: t.broker, Store: db, Metrics: counts, Lease: cfg.ClaimTTL, RetryDelays: cfg.RetryDelays})
-	in := intake.Intake{Commands: t.commands, Answers: t.answers, Store: db, Metrics: counts, MaxBody: cfg.MaxBody, Applied: firer.Wake}
+	in := intake.Intake{Subscribe: t.subscribe, OpenAnswers: t.answers, Store: db, Metrics: counts, MaxBody: cfg.MaxBody, Applied: firer.Wake}
 
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error { return firer.Run(running) })
 	parts.Go(func() error { db.KeepPruning(running); return nil })
 	parts.Go(func() error {
-		if err := in.Run(running); !errors.Is(err, context.Canceled) || running.Err() == nil {
+		if err := in.Run(running, commands); !errors.Is(err, context.Canceled) || running.Err() == nil {
 			return err
 		}
 		return nil

@@ -178,3 +178,37 @@ func TestPruneRemovesMoreThanOneBatch(t *testing.T) {
 		expectFound(t, store, registry.Query{}, "5000")
 	})
 }
+
+func TestARegistryThatReadsButCannotWriteFailsItsCheck(t *testing.T) {
+	withEach(t, databases, func(t *testing.T, address string) {
+		store, ctx := openSQL(t, address), testenv.Context(t)
+		rename := func(from, to string) {
+			_, err := store.DB.ExecContext(ctx, "ALTER TABLE warren_registry RENAME COLUMN "+from+" TO "+to)
+			must(t, err)
+		}
+		rename("attempts", "away") // only writes name it
+		handler := registry.Track(store, "orders", message.HandlerFunc(message.Skip), registry.Options{})
+		if handler.Handle(ctx, order("a")) == nil || store.Check(ctx) == nil || store.Check(ctx) == nil {
+			t.Error("a write or a check passed")
+		}
+		rename("away", "attempts")
+		must(t, store.Check(ctx))
+		expectFound(t, store, registry.Query{})
+	})
+}
+
+func TestAWaitForAnotherProcessEndsWithItsContext(t *testing.T) {
+	withEach(t, databases, func(t *testing.T, address string) {
+		holder, waiter, ctx := openSQL(t, address), openSQL(t, address), testenv.Context(t)
+		record := registry.Record{ID: "a", Queue: "orders"}
+		must(t, holder.Once(ctx, record, func(ctx context.Context) error {
+			_, err := sqlstore.Tx(ctx)
+			brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+			defer cancel()
+			if waiter.Note(brief, record) == nil {
+				t.Error("it wrote past the other's transaction")
+			}
+			return err
+		}))
+	})
+}

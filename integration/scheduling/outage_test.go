@@ -75,10 +75,8 @@ func TestACancelSentWhileEverySchedulerIsCutOffHolds(t *testing.T) {
 func TestCommandsWaitInTheQueueWhilePostgreSQLIsDown(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, engines[1])
-	proxy, err := brokertest.NewProxy(postgresServer(t).Addr())
-	must(t, err)
-	defer proxy.Close()
-	s.replica(program.Settings{"STORE_URL": strings.Replace(s.settings["STORE_URL"], postgresServer(t).Addr(), proxy.Addr(), 1)})
+	proxy, through := s.proxyToStore(t)
+	s.replica(through)
 	s.outage(proxy.Cut, func() { must(t, proxy.Heal()) })
 }
 
@@ -119,4 +117,23 @@ func TestAnAlarmLongerThanAClaimRepeatsNothing(t *testing.T) {
 			seen[id] = true
 		}
 	}
+}
+
+func TestAReplicaThatLosesOnlyTheStoreLeavesTheCommandsToAnother(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, engines[1])
+	proxy, through := s.proxyToStore(t)
+	s.replica(through) // the first to subscribe is the one that gets commands
+	s.replica(nil)
+	proxy.Cut()
+	s.add(in("0s", "covered"))
+	equal(t, "what fired", ids(s.take(inbox, 1)), []string{"covered"})
+}
+
+// proxyToStore returns a proxy to PostgreSQL, and the settings of a replica that goes through it.
+func (s *site) proxyToStore(t *testing.T) (*brokertest.Proxy, program.Settings) {
+	proxy, err := brokertest.NewProxy(postgresServer(t).Addr())
+	must(t, err)
+	t.Cleanup(proxy.Close)
+	return proxy, program.Settings{"STORE_URL": strings.Replace(s.settings["STORE_URL"], postgresServer(t).Addr(), proxy.Addr(), 1)}
 }

@@ -78,7 +78,7 @@ func (c *Client) Ready() error {
 	return nil
 }
 
-// Interruptions changes whenever a connection is lost or a subscription stops consuming, so it shows
+// Interruptions changes whenever a connection is lost or a subscription is cut off, so it shows
 // an outage that came and went between two calls of Ready.
 func (c *Client) Interruptions() uint64 { return c.interruptions.Load() }
 

@@ -18,7 +18,8 @@ func (c *Client) Poll(queue Queue) *Poller {
 	return &Poller{c.subscribe(queue, 1, make(chan struct{}))}
 }
 
-// Take implements message.Poller.
+// Take implements message.Poller. If ctx ends while the broker is answering, the message is kept for
+// the next Take, and goes back at Close.
 func (p *Poller) Take(ctx context.Context) (message.Delivery, error) {
 	for {
 		select {

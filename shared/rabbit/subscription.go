@@ -114,7 +114,6 @@ func (s *Subscription) session(ch *channel) error {
 		return err
 	}
 	s.consuming.Store(true)
-	defer s.client.interruptions.Add(1)
 	defer s.consuming.Store(false)
 	slog.Info("ready", "queue", c.name)
 
@@ -123,6 +122,8 @@ func (s *Subscription) session(ch *channel) error {
 	err := c.pump(ctx)
 	if s.ctx.Err() != nil {
 		c.spareWorn()
+	} else {
+		s.client.interruptions.Add(1)
 	}
 	return err
 }

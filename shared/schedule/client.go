@@ -43,6 +43,7 @@ type Pending struct {
 	done   chan struct{}
 	answer Answer
 	err    error
+	ahead  *Pending // if it gave up its turn, the command that it was waiting for
 }
 
 // Wait returns what Send would have, by the deadline of the context that Start was given.
@@ -60,9 +61,10 @@ func (c *Client) Start(ctx context.Context, command Command) *Pending {
 	before := c.latest[id]
 	c.latest[id] = p
 	c.mu.Unlock()
-	if before != nil {
+	for before != nil {
 		select {
 		case <-before.done:
+			before = before.ahead
 		case <-ctx.Done():
 			// Step out of the line, so that the next command waits for the one still in flight.
 			c.finish(id, p, before, fmt.Errorf("%w: %w", message.ErrNotSent, ctx.Err()))
@@ -97,7 +99,7 @@ func (c *Client) finish(id string, p, unfinished *Pending, err error) {
 			c.latest[id] = unfinished
 		}
 	}
-	p.err = err
+	p.err, p.ahead = err, unfinished
 	close(p.done)
 }
 

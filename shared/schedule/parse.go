@@ -86,6 +86,9 @@ func (r *reader) message(command message.Message) message.Message {
 		m.ID = message.NewID() // now, so that every repeat has the same one
 	}
 	m.CorrelationID, m.ReplyTo = r.text(HeaderCorrelationID, m.CorrelationID), r.text(HeaderReplyTo, "")
+	if m.ReplyTo == "amq.rabbitmq.reply-to" { // the broker would close the channel that it is fired on
+		r.fail(HeaderReplyTo, "cannot be direct reply-to, which works only on the caller's own channel: name a queue")
+	}
 	if m.Lifetime = r.duration(HeaderLifetime, maxLifetime); m.Lifetime < 0 {
 		r.fail(HeaderLifetime, "is negative")
 	}

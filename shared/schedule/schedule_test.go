@@ -46,6 +46,7 @@ func TestABadHeaderIsNamed(t *testing.T) {
 		{"schedule-at", "2030-01-01 09:00"}, {"schedule-at", int64(5)}, {"schedule-cron", "@daily"},
 		{"schedule-id", strings.Repeat("x", 256)}, {"schedule-exchange", []any{}}, {"schedule-lifetime", int32(-1)},
 		{"schedule-priority", int32(256)}, {"schedule-cancel", ""}, {"schedule-at", "9999-12-31T23:59:59.9999999Z"},
+		{"schedule-reply-to", "amq.rabbitmq.reply-to"},
 	} {
 		headers := message.Headers{"x-delay": int32(1)}.With(message.Headers{c.name: c.value})
 		if c.name == "schedule-at" {
@@ -87,9 +88,12 @@ func TestACommandThatIsSentAgainIsNotOvertaken(t *testing.T) {
 		first := client.Start(t.Context(), schedule.Schedule{ID: "a", Message: message.Message{Type: "first"}})
 		hasty, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
-		if _, err := client.Send(hasty, schedule.Cancel("a")); err == nil {
-			t.Error("a command did not wait for the one before")
-		}
+		go func() {
+			if _, err := client.Send(hasty, schedule.Cancel("a")); err == nil {
+				t.Error("a command did not wait for the one before")
+			}
+		}()
+		synctest.Wait() // so the next is in line behind one that gives up
 		client.Start(t.Context(), schedule.Schedule{ID: "a", Message: message.Message{Type: "second"}})
 		if answer, err := first.Wait(); err != nil || answer.Status != schedule.Scheduled {
 			t.Errorf("got %+v, %v", answer, err)

@@ -127,6 +127,8 @@ func TestCheckReportsARefusedLoginWithoutThePassword(t *testing.T) {
 	output, report, xml := runCheck(t, exitCouldNotRun, "--url", url)
 	mentions(t, output, "password not allowed")
 	output += exits(t, startWarren(t, "check", "--url", strings.Replace(url, "@", "%zz@", 1)), exitUsage)
+	output += exits(t, startWarren(t, "check", "--url", "amqp://localhost:1/"+password+"@localhost/"), exitUsage)
+	output += exits(t, startWarren(t, "check", url), exitUsage)
 	if report.Count(check.NotRun) != len(scenario.All()) || strings.Contains(output+xml+report.Brokers[0].Error, password) {
 		t.Errorf("want every scenario not run, and no password:\n%s", output)
 	}

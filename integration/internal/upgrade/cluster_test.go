@@ -3,10 +3,13 @@
 package upgrade
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
+	"example.com/warren/integration/internal/direct"
 	"example.com/warren/integration/internal/upgrade/mend"
 	"example.com/warren/integration/internal/upgrade/report"
 )
@@ -46,5 +49,19 @@ func TestRehearsalOfACleanExportIsSafe(t *testing.T) {
 	if outcome.Verdict != report.Safe {
 		t.Errorf("the verdict is %s", outcome.Verdict)
 	}
-	expectNothingLost(t, outcome, report.Seeded{Queues: 3, Messages: 9})
+	expectNothingLost(t, outcome, report.Seeded{Queues: 4, Messages: 12})
+}
+
+func TestRehearsalKeepsACommandThatNeedsEmptyQueuesAsAGate(t *testing.T) {
+	needsEmpty := func(_ context.Context, phase Phase, url string) error {
+		return use(url, func(c *direct.Conn) error {
+			if queue, _, err := c.Queue("smoke-test"); err != nil || queue.Messages > 0 || phase == After {
+				return errors.Join(err, errors.New("not as expected"))
+			}
+			return nil
+		})
+	}
+	outcome := rehearse(t, Request{From: "4.1.3", To: "4.2.5", Nodes: 1, Definitions: "testdata/clean.json"}, Options{Check: needsEmpty})
+
+	expect(t, outcome, "warning your command: were left empty", "blocker your command: after the roll")
 }

@@ -121,6 +121,8 @@ func TestOneHopOnAnAwkwardBroker(t *testing.T) {
 		"warning plugin rabbitmq_auth_backend_http: never enabled",
 		"warning setting auth_backends.1: Not rehearsed",
 		"warning setting auth_http.user_path: Not rehearsed",
+		"warning policy /of-a-plugin: may belong to a plugin",
+		"note policy /idle: expires was raised",
 		"note setting listeners.tcp: Replaced",
 		"note setting consumer_timeout: Already broken",
 		"note queue /broken: Already broken",
@@ -130,7 +132,7 @@ func TestOneHopOnAnAwkwardBroker(t *testing.T) {
 		"note file "+mend.File+": import whole",
 	)
 	// A container cannot reach the peer, but there a running shovel would have emptied the queue "plain".
-	expectNothingLost(t, outcome, report.Seeded{Queues: 8, Messages: 6*3 + 2 + 1})
+	expectNothingLost(t, outcome, report.Seeded{Queues: 9, Messages: 7*3 + 2 + 1})
 	if n := calls.Load(); n != 0 {
 		t.Errorf("the peer was called %d times", n)
 	}
@@ -138,8 +140,13 @@ func TestOneHopOnAnAwkwardBroker(t *testing.T) {
 
 	corrected, err := definitions.Parse(outcome.corrected)
 	testenv.Must(t, err)
-	if text := string(corrected.JSON()); strings.Contains(text, `"ha-`) || strings.Contains(text, "only-mirror") || !strings.Contains(text, "x-delayed-message") {
-		t.Errorf("corrected definitions: %s", text)
+	for text, want := range map[string]bool{
+		`"ha-`: false, "only-mirror": false,
+		"x-delayed-message": true, "deduplicate": true, "\"expires\": 100\n": true, "amq.rabbitmq.log": true, "amq.rabbitmq.event": true,
+	} {
+		if strings.Contains(string(corrected.JSON()), text) != want {
+			t.Errorf("the corrected definitions hold %s: want %v", text, want)
+		}
 	}
 }
 
@@ -170,6 +177,9 @@ func TestLosingMessagesMakesTheVerdictUnsafe(t *testing.T) {
 	var phases []Phase
 	sabotage := func(ctx context.Context, phase Phase, url string) error {
 		phases = append(phases, phase)
+		if err := use(url, func(c *direct.Conn) error { return deleteQueue(c, "scratch") }); err != nil {
+			return err
+		}
 		if err := use(url, func(c *direct.Conn) error { _, err := c.Drain("smoke-test"); return err }); err != nil {
 			return err
 		}
@@ -194,6 +204,7 @@ func TestLosingMessagesMakesTheVerdictUnsafe(t *testing.T) {
 		"blocker queue bank/ledger: 3 of 3 confirmed messages are missing",
 		"blocker your command: after the roll, against 4.2.5: cannot log in with [redacted] at amqp://brokertest:[redacted]@",
 		"note your command: during the roll",
+		"note queue bank/scratch: your command takes messages from it",
 		"note queue bank/smoke-test: your command takes messages from it",
 	)
 	if lost := outcome.Traffic[string(traffic.WorkQueue)].Lost; outcome.Verdict != report.Unsafe || lost != stolen {
@@ -211,6 +222,13 @@ func use(url string, do func(*direct.Conn) error) error {
 	}
 	defer conn.Close()
 	return do(conn)
+}
+
+func deleteQueue(conn *direct.Conn, name string) error {
+	return conn.Do(func(ch *amqp.Channel) error {
+		_, err := ch.QueueDelete(name, false, false, false)
+		return err
+	})
 }
 
 // steal acknowledges orders that no receiver will then see. It passes over a redelivery, which one may have handled.

@@ -14,6 +14,8 @@ const (
 	longestGap = 3 * time.Second
 	// resendBarrier covers for a barrier that was purged with its queue.
 	resendBarrier = 10 * time.Second
+	// barrierEvery keeps a store that fails by turns from filling the queue with barriers.
+	barrierEvery = 500 * time.Millisecond
 )
 
 // epoch is a stretch of time in which neither the broker nor the store has failed.
@@ -27,6 +29,9 @@ func (f *Firer) unbroken(since epoch) bool { return f.Broker.Ready() == nil && f
 // Every cancel that was waiting has then been applied, by whichever replica is taking commands, so
 // it is safe to fire what came due meanwhile.
 func (f *Firer) passBarrier(ctx context.Context) (since epoch, passed bool) {
+	if f.Store.Recover(ctx) != nil {
+		return since, false
+	}
 	since = f.epoch()
 	token := message.NewID()
 	var sent time.Time
@@ -41,8 +46,8 @@ func (f *Firer) passBarrier(ctx context.Context) (since epoch, passed bool) {
 			slog.Info("firing", "store", f.Store.ID())
 			return since, true
 		}
-		if time.Since(sent) > resendBarrier {
-			if sent = time.Now(); !f.sendBarrier(ctx, token) {
+		if time.Since(sent) > resendBarrier && time.Since(f.lastBarrier) > barrierEvery {
+			if sent, f.lastBarrier = time.Now(), time.Now(); !f.sendBarrier(ctx, token) {
 				break
 			}
 		}

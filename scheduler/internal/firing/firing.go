@@ -56,6 +56,8 @@ type Firer struct {
 	lanes   *lanes
 	records chan record
 	flying  sync.WaitGroup
+
+	lastBarrier time.Time // belongs to Run
 }
 
 // New returns a Firer that has not started.
@@ -121,9 +123,14 @@ func (f *Firer) claim(ctx context.Context, at clock, since epoch) (full bool) {
 
 	left := int64(claimBytes)
 	flights := map[*lane]*flight{}
+	var laneless []*store.Occurrence
 	for i := range claimed {
 		o := &claimed[i]
 		lane := f.lanes.enter(destination{o.Exchange, o.Message.Key})
+		if lane == nil {
+			laneless = append(laneless, o)
+			continue
+		}
 		if flights[lane] == nil {
 			flights[lane] = &flight{Firer: f, lane: lane, claimed: at, since: since}
 		}
@@ -136,6 +143,9 @@ func (f *Firer) claim(ctx context.Context, at clock, since epoch) (full bool) {
 	for lane, flight := range flights {
 		flight.turn, flight.sent = lane.queueUp()
 		f.flying.Go(func() { flight.run(ctx) })
+	}
+	if len(laneless) > 0 {
+		f.record(holdAll(laneless, awaitLane))
 	}
 	return left == 0
 }

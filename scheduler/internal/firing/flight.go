@@ -32,7 +32,7 @@ func (f *flight) run(ctx context.Context) {
 	defer makeRoom()
 	if f.lane.stalled.Load() > 0 {
 		close(f.sent)
-		f.record(holdAll(f.occurrences, stallAfter))
+		f.record(holdAll(f.occurrences, f.lane.putOff()))
 		return
 	}
 
@@ -54,6 +54,9 @@ func (f *flight) run(ctx context.Context) {
 		case <-tick.C:
 		}
 		if ticks == 0 {
+			if f.lane.stalled.Load() == 0 {
+				f.lane.stalledAt.Store(time.Now().UnixNano())
+			}
 			f.lane.stalled.Add(1)
 			makeRoom()
 		}

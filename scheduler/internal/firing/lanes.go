@@ -10,7 +10,9 @@ import (
 
 const (
 	keptLanes = 128 // each is a channel on the broker
+	mostLanes = 256
 	idleLane  = time.Minute
+	awaitLane = 50 * time.Millisecond // how long a message is put off while all are in use
 )
 
 // destination is an exchange or, on the default exchange, a queue.
@@ -23,10 +25,17 @@ type lane struct {
 	publisher message.Publisher
 	close     func()
 	stalled   atomic.Int32  // flights that have waited too long for their confirms
+	stalledAt atomic.Int64  // when the first of them did, in Unix nanoseconds
 	last      chan struct{} // closed once the latest flight is sent; belongs to the claiming loop
 
 	users int // guarded, like used, by the lock of lanes
 	used  time.Time
+}
+
+// putOff is how long to leave what comes due for a stalled lane. It grows with the stall, so that a
+// backlog is not claimed over and over.
+func (l *lane) putOff() time.Duration {
+	return min(max(time.Since(time.Unix(0, l.stalledAt.Load()))/8, stallAfter), time.Minute)
 }
 
 // queueUp keeps flights in the order of their claims. A flight waits for turn, and closes sent.
@@ -43,7 +52,8 @@ type lanes struct {
 	swept time.Time
 }
 
-// enter returns the lane for one message. Once there are too many, further queues share one.
+// enter returns the lane for one message. Once there are too many, further queues share one, and
+// in the end further exchanges get nil.
 func (ls *lanes) enter(to destination) *lane {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -52,6 +62,9 @@ func (ls *lanes) enter(to destination) *lane {
 		to.queue = ""
 	}
 	l := ls.open[to]
+	if l == nil && len(ls.open) >= mostLanes && to.exchange != "" {
+		return nil
+	}
 	if l == nil {
 		l = &lane{to: to, last: make(chan struct{})}
 		close(l.last)

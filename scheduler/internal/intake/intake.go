@@ -2,8 +2,8 @@
 package intake
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -12,46 +12,66 @@ import (
 	"example.com/warren/scheduler/internal/metrics"
 	"example.com/warren/scheduler/internal/store"
 	"example.com/warren/shared/message"
-	"example.com/warren/shared/schedule"
 )
 
 const (
 	batchCommands = 1024
 	batchBytes    = 4 << 20
 	pageSize      = 1000
-	// answerTimeout is how long one caller's stuck reply queue may hold up a batch's acks.
-	answerTimeout = 5 * time.Second
+	// stepAsideAfter is how long a replica keeps commands that its store does not take. Another may reach the store.
+	stepAsideAfter = 5 * time.Second
 )
 
 // Intake takes commands. It acknowledges each only after it is committed and answered, so one whose
 // replica dies comes again, to a store that remembers it.
 type Intake struct {
-	Commands message.Subscription
-	Answers  message.Publisher // routes by each message's key
-	Store    *store.Store
-	Metrics  *metrics.Metrics
-	MaxBody  int    // in bytes
-	Applied  func() // called after each commit
+	Subscribe   func() message.Subscription
+	OpenAnswers func() (_ message.Publisher, close func()) // routes by each message's key
+	Store       *store.Store
+	Metrics     *metrics.Metrics
+	MaxBody     int    // in bytes
+	Applied     func() // called after each commit
+
+	answers      message.Publisher
+	closeAnswers func()
 }
 
-// Run takes commands until ctx ends, finishes those in hand and closes the subscription. Its three
-// stages overlap: while one batch commits, the next gathers and the last is answered. A batch is
-// whatever has arrived, so a lone command waits for no other.
-func (in *Intake) Run(ctx context.Context) error {
-	defer in.Commands.Close()
+var errStoreDown = errors.New("the store takes no commands")
+
+// Run takes commands, from first and then from new subscriptions, until ctx ends. It leaves the queue
+// to other replicas while its store fails.
+func (in *Intake) Run(ctx context.Context, first message.Subscription) error {
+	for commands := first; ; commands = in.Subscribe() {
+		if err := in.take(ctx, commands); !errors.Is(err, errStoreDown) {
+			return err
+		}
+		slog.Warn("leaving the commands to other replicas until the store works")
+		if err := in.Store.Recover(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// take finishes the commands in hand and closes the subscription when it ends. Its three stages
+// overlap: while one batch commits, the next gathers and the last is answered. A batch is whatever
+// has arrived, so a lone command waits for no other.
+func (in *Intake) take(ctx context.Context, commands message.Subscription) error {
+	defer commands.Close()
 	stages, running := errgroup.WithContext(ctx)
 	work, stop := message.Graceful(running)
 	defer stop()
 	arrived, applied := make(chan *request, batchCommands), make(chan []*request, 16)
 
-	stages.Go(func() error { return in.receive(running, arrived) })
+	stages.Go(func() error { return in.receive(running, commands, arrived) })
 	stages.Go(func() error {
 		defer close(applied)
 		for {
 			batch, err := gather(running, arrived)
 			if err == nil {
 				// While the store is down the batch stays unacknowledged, and the rest wait behind it.
-				err = store.Retry(running, func() error { return in.apply(work, batch) })
+				trying, giveUp := context.WithTimeoutCause(running, stepAsideAfter, errStoreDown)
+				err = store.Retry(trying, func() error { return in.apply(work, batch) })
+				giveUp()
 			}
 			if err != nil {
 				return err
@@ -74,9 +94,9 @@ func (in *Intake) Run(ctx context.Context) error {
 	return stages.Wait()
 }
 
-func (in *Intake) receive(ctx context.Context, arrived chan<- *request) error {
+func (in *Intake) receive(ctx context.Context, commands message.Subscription, arrived chan<- *request) error {
 	for {
-		delivery, err := in.Commands.Next(ctx)
+		delivery, err := commands.Next(ctx)
 		if err != nil {
 			return err
 		}
@@ -142,33 +162,4 @@ func (in *Intake) settle(ctx context.Context, batch []*request) error {
 		parking.Go(func() error { return r.delivery.Fail(ctx, message.Permanent(r.invalid)) })
 	}
 	return parking.Wait()
-}
-
-// answer sends the replies that were asked for, and returns the first failure.
-func (in *Intake) answer(ctx context.Context, batch []*request) (failure error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	var receipts []message.Receipt
-	for _, r := range batch {
-		asked := r.delivery.Message()
-		if asked.ReplyTo == "" || r.reply == nil {
-			continue
-		}
-		reply, err := message.New(r.reply)
-		reply.Key, reply.CorrelationID = asked.ReplyTo, cmp.Or(asked.CorrelationID, asked.ID)
-		if answer, ok := r.reply.(schedule.Answer); ok && answer.Repeat {
-			reply.Headers = message.Headers{schedule.HeaderRepeat: true}
-		}
-		var receipt message.Receipt
-		if err == nil {
-			receipt, err = in.Answers.PublishAsync(ctx, reply)
-		}
-		if failure = cmp.Or(failure, err); err == nil {
-			receipts = append(receipts, receipt)
-		}
-	}
-	for _, receipt := range receipts {
-		failure = cmp.Or(failure, receipt.Wait(ctx))
-	}
-	return failure
 }

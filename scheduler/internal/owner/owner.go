@@ -88,25 +88,37 @@ func (m *Marker) check(ctx context.Context) error {
 	}
 	err := m.probes.Publish(ctx, message.Message{Headers: message.Headers{schedule.HeaderBarrier: ""}})
 	if errors.Is(err, message.ErrUnroutable) {
-		return m.refusal(fmt.Sprintf("named in the arguments of exchange %q", m.exchange.Name))
+		return m.refusal(m.unnamed())
 	}
 	return err
 }
-
-// current finds the marker's argument in the broker's refusal, which is cut off at 255 bytes.
-var current = regexp.MustCompile(`current is '(.*?)('|\.\.\.)?;`)
 
 // Explain turns the broker's refusal of the marker into an ErrNotOwner, and leaves any other error as it is.
 func (m *Marker) Explain(err error) error {
 	if err == nil || !strings.Contains(err.Error(), "inequivalent arg 'alternate-exchange' for exchange '"+m.exchange.Name+"'") {
 		return err
 	}
-	if found := current.FindStringSubmatch(err.Error()); found != nil {
+	return m.refusal(m.owner())
+}
+
+var current = regexp.MustCompile(`current is the value '(.*?)('|\.\.\.;)`)
+
+// owner reads the marker from the broker's refusal of one with no argument. A refusal is cut off at
+// 255 bytes, so one that quotes our own argument may not get as far as the owner's.
+func (m *Marker) owner() string {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	err := m.client.Declare(ctx, rabbit.Route{Exchange: rabbit.Exchange{Name: m.exchange.Name, Kind: m.exchange.Kind}})
+	if found := current.FindStringSubmatch(fmt.Sprint(err)); found != nil {
 		if id, ok := strings.CutPrefix(found[1], m.prefix()); ok && id != "" {
-			return m.refusal(id)
+			return id
 		}
 	}
-	return m.refusal(fmt.Sprintf("named in the arguments of exchange %q", m.exchange.Name))
+	return m.unnamed()
+}
+
+func (m *Marker) unnamed() string {
+	return fmt.Sprintf("named in the arguments of exchange %q", m.exchange.Name)
 }
 
 func (m *Marker) refusal(owner string) error {

@@ -92,8 +92,9 @@ func (r Rule) Next(last, now time.Time) time.Time {
 // nextByClock asks the library about one offset from UTC at a time, because across a change of the
 // clocks it drops a time that is skipped and fires twice for one that is repeated. Here a skipped
 // time fires as the clocks change, and a repeated one the first time round. A rule for every hour
-// names no time of day, so it goes on through the repeated hour.
+// names no time of day, so it keeps its pace through either change.
 func (r Rule) nextByClock(after time.Time) time.Time {
+	timeOfDay := r.spec.Hour&everyHour != everyHour
 	for period := after.In(r.zone); ; {
 		next := r.spec.Next(after.In(time.FixedZone("", int(r.offset(period).Seconds()))))
 		start, end := period.ZoneBounds()
@@ -104,11 +105,11 @@ func (r Rule) nextByClock(after time.Time) time.Time {
 		case next.IsZero():
 			return next
 		case !end.IsZero() && !next.Before(end):
-			if next.Before(end.Add(r.shift(end))) {
+			if timeOfDay && next.Before(end.Add(r.shift(end))) {
 				return end
 			}
 			period, after = end, end.Add(-time.Nanosecond)
-		case r.spec.Hour&everyHour != everyHour && next.Before(start.Add(-r.shift(start))):
+		case timeOfDay && next.Before(start.Add(-r.shift(start))):
 			after = next
 		default:
 			return next

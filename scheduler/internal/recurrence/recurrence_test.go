@@ -27,6 +27,8 @@ func TestOccurrences(t *testing.T) {
 			"2027-03-14T00:00-05:00 2027-03-14T03:00-04:00 2027-03-15T02:00-04:00"},
 		{"an hourly rule goes on through the repeated hour", "30 * * * *", newYork,
 			"2027-11-07T01:00-04:00 2027-11-07T01:30-04:00 2027-11-07T01:30-05:00 2027-11-07T02:30-05:00"},
+		{"an hourly rule gains no run from the skipped hour", "30 * * * *", newYork,
+			"2027-03-14T01:00-05:00 2027-03-14T01:30-05:00 2027-03-14T03:30-04:00"},
 		{"midnight is skipped", "@daily", "America/Santiago", "2027-09-04T12:00-04:00 2027-09-05T01:00-03:00 2027-09-06T00:00-03:00"},
 		{"a leap year ends", "0 12 * * *", newYork, "2040-12-30T13:00-05:00 2040-12-31T12:00-05:00 2041-01-01T12:00-05:00"},
 		{"a leap day", "0 0 29 2 *", "Europe/Paris", "2028-03-01T00:00+01:00 2032-02-29T00:00+01:00"},

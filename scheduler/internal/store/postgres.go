@@ -26,10 +26,11 @@ const session = `
 
 func postgres(url string) (engine, error) {
 	// A password with a bare /, ?, # or @ is read in part as the host or database, which errors quote.
+	// So is one after an & that should have been a ?.
 	_, rest, _ := strings.Cut(url, "://")
 	login := rest[:max(strings.LastIndex(rest, "@"), 0)]
 	config, err := pgx.ParseConfig(url)
-	if err != nil || strings.ContainsAny(login, "/?#@") {
+	if err != nil || strings.ContainsAny(login, "/?#@") || strings.Contains(config.Database+config.Host, "password=") {
 		return engine{}, fmt.Errorf("%w: it is not of the form postgres://user:password@host:port/database?option=value, "+
 			"with valid options and readable certificates; percent-encode special characters, or put the password in PGPASSWORD", ErrBadURL)
 	}

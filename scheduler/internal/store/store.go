@@ -25,7 +25,7 @@ type Store struct {
 	serves string
 
 	failures atomic.Uint64
-	trouble  atomic.Pointer[error] // of the last call; nil if it worked
+	trouble  atomic.Pointer[error] // the last failure; nil once a write has worked
 }
 
 // ID tells this store from every other but its copies, and says where it was made. It has no password.
@@ -34,7 +34,7 @@ func (s *Store) ID() string { return s.id }
 // Close closes the store's connections.
 func (s *Store) Close() error { return errors.Join(s.writer.Close(), s.reader.Close()) }
 
-// Ready returns the error of the last call, if it failed.
+// Ready returns the last failure, until a write works: a store that is full or read-only still reads.
 func (s *Store) Ready() error {
 	if err := s.trouble.Load(); err != nil {
 		return *err
@@ -44,6 +44,16 @@ func (s *Store) Ready() error {
 
 // Failures counts the calls that failed, so it changes with each outage.
 func (s *Store) Failures() uint64 { return s.failures.Load() }
+
+// Recover waits until the store is ready, or ctx ends.
+func (s *Store) Recover(ctx context.Context) error {
+	return Retry(ctx, func() error {
+		if s.Ready() == nil {
+			return nil
+		}
+		return s.write(ctx, "trying a write", 1, func(context.Context, *transaction) error { return nil })
+	})
+}
 
 // Retry repeats a call to a store until it works or ctx ends. The store logs the failures.
 func Retry(ctx context.Context, call func() error) error {
@@ -63,9 +73,6 @@ func (s *Store) call(parent context.Context, doing string, use func(context.Cont
 	defer cancel()
 	err := use(ctx)
 	if err == nil {
-		if s.trouble.Swap(nil) != nil {
-			slog.Info("the store works again")
-		}
 		return nil
 	}
 	err = fmt.Errorf("%s in %s: %w", doing, s.place, err)
@@ -89,7 +96,7 @@ type transaction struct {
 // write runs change in a transaction that has reserved so many sequence numbers. Its first statement
 // locks the store's own row, so writers that touch the same schedules cannot deadlock.
 func (s *Store) write(ctx context.Context, doing string, numbers int, change func(context.Context, *transaction) error) error {
-	return s.call(ctx, doing, func(ctx context.Context) error {
+	err := s.call(ctx, doing, func(ctx context.Context) error {
 		raw, err := s.writer.BeginTx(ctx, nil)
 		if err != nil {
 			return err
@@ -107,6 +114,10 @@ func (s *Store) write(ctx context.Context, doing string, numbers int, change fun
 		}
 		return tx.Commit()
 	})
+	if err == nil && s.trouble.Swap(nil) != nil {
+		slog.Info("the store works again")
+	}
+	return err
 }
 
 // querier is a database or a transaction.

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -111,6 +112,14 @@ func (c caller) CallAsync(ctx context.Context, request message.Message) (message
 type pendingReply struct {
 	next message.PendingReply
 	end  func(error)
+}
+
+// Stored passes on what schedule.Client asks of a transport that can tell.
+func (p pendingReply) Stored(ctx context.Context) error {
+	if request, ok := p.next.(interface{ Stored(context.Context) error }); ok {
+		return request.Stored(ctx)
+	}
+	return errors.ErrUnsupported
 }
 
 func (p pendingReply) Wait(ctx context.Context) (message.Message, error) {

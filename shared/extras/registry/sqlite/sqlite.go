@@ -4,6 +4,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -11,14 +12,15 @@ import (
 	"strings"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"example.com/warren/shared/extras/registry/sqlstore"
 )
 
 // A commit is on disk before its message is acknowledged. A transaction takes the write lock as it
-// begins, and waits for another process's for as long as its context allows.
-const options = "_txlock=immediate&_pragma=busy_timeout(2000000000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+// begins. SQLite's wait for it ignores contexts, so it is short, and the store waits again.
+const options = "_txlock=immediate&_pragma=busy_timeout(2000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 
 var (
 	scheme = regexp.MustCompile(`^(sqlite3?|file):(//)?`)
@@ -41,9 +43,14 @@ func Open(ctx context.Context, path string) (*sqlstore.Store, error) {
 		return nil, err
 	}
 	db.SetMaxIdleConns(16)
-	store, err := sqlstore.New(ctx, db, sqlstore.Engine{Dialect: goose.DialectSQLite3, Writers: 1})
+	store, err := sqlstore.New(ctx, db, sqlstore.Engine{Dialect: goose.DialectSQLite3, Writers: 1, Busy: busy})
 	if err != nil {
 		return nil, fmt.Errorf("opening the registry in %s: %w", path, err)
 	}
 	return store, nil
+}
+
+func busy(err error) bool {
+	failure, ok := errors.AsType[*driver.Error](err)
+	return ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY
 }

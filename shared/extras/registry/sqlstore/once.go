@@ -46,7 +46,10 @@ func (s *Store) Once(ctx context.Context, r registry.Record, work func(context.C
 
 	r.State = registry.Completed
 	a := new(attempt)
-	a.begin = sync.OnceValues(func() (*sql.Tx, error) { return s.claim(ctx, a, r) })
+	a.begin = sync.OnceValues(func() (*sql.Tx, error) {
+		tx, err := s.claim(ctx, a, r)
+		return tx, s.doubt(err)
+	})
 	defer a.end()
 
 	if s.engine.Writers > 1 {
@@ -58,7 +61,7 @@ func (s *Store) Once(ctx context.Context, r registry.Record, work func(context.C
 		err = work(context.WithValue(ctx, attemptKey{}, a))
 	}
 	if err == nil {
-		err = a.commit(ctx, r)
+		err = s.doubt(a.commit(ctx, r))
 	}
 	if errors.Is(err, errCompleted) {
 		return nil
@@ -72,7 +75,11 @@ func (s *Store) claim(ctx context.Context, a *attempt, r registry.Record) (tx *s
 	if a.release, err = s.write(ctx); err != nil {
 		return nil, err
 	}
-	if a.tx, err = s.DB.BeginTx(ctx, nil); err != nil {
+	err = s.try(ctx, func() (err error) {
+		a.tx, err = s.DB.BeginTx(ctx, nil)
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("beginning the registry's transaction: %w", err)
 	}
 	if err := save(ctx, a.tx, r); err != nil {

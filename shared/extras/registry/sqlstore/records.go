@@ -56,7 +56,7 @@ func (s *Store) Note(ctx context.Context, r registry.Record) error {
 		return err
 	}
 	defer done()
-	if err := save(ctx, s.DB, r); !errors.Is(err, errCompleted) {
+	if err := s.try(ctx, func() error { return save(ctx, s.DB, r) }); !errors.Is(err, errCompleted) {
 		return err
 	}
 	return nil
@@ -114,7 +114,11 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (pruned int64, err 
 			return pruned, err
 		}
 		// The time is tested again for a row that a handler has just changed, and "+ 0" keeps that test off the index.
-		n, err := affected(s.DB.ExecContext(ctx, some, micros(before), pruneBatch))
+		var n int64
+		err = s.try(ctx, func() (err error) {
+			n, err = affected(s.DB.ExecContext(ctx, some, micros(before), pruneBatch))
+			return err
+		})
 		done()
 		if err != nil {
 			return pruned, fmt.Errorf("pruning the registry: %w", err)

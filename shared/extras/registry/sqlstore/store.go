@@ -9,11 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
 
+	"example.com/warren/shared/extras/registry"
 	"example.com/warren/shared/extras/registry/internal/turns"
+	"example.com/warren/shared/message"
 )
 
 //go:embed migrations/*.sql
@@ -33,6 +36,8 @@ type Engine struct {
 	// Writers is how many transactions a store has open at most. With one, a transaction holds up every
 	// other, so it begins as late as it can.
 	Writers int
+	// Busy, if set, reports whether an error only means that another process is writing.
+	Busy func(error) bool
 }
 
 // Store is a registry.Store in the tables warren_registry and warren_registry_version. It touches no
@@ -44,6 +49,7 @@ type Store struct {
 	engine  Engine
 	writers chan struct{} // a place for each open transaction
 	turns   turns.Turns
+	doubted atomic.Bool // a write has failed, and Check has yet to see one work
 }
 
 // New creates or updates the registry's tables. It takes over db, and closes it if it fails.
@@ -65,7 +71,7 @@ func (s *Store) Migrate(ctx context.Context, versionTable string, files fs.FS) e
 	// A migration is a transaction. Of two processes that race for one, the loser fails whole, and
 	// then finds it done.
 	for pause := 25 * time.Millisecond; ; pause *= 2 {
-		err := s.migrate(ctx, versionTable, files)
+		err := s.try(ctx, func() error { return s.migrate(ctx, versionTable, files) })
 		if err == nil || errors.Is(err, ErrNewer) || pause > time.Second {
 			return err
 		}
@@ -92,10 +98,42 @@ func (s *Store) migrate(ctx context.Context, versionTable string, files fs.FS) e
 	return err
 }
 
-// Check returns nil while the registry can be read. It suits gate.Consumer.
+// Check returns nil while the registry can be read and, once a write has failed, written: a database
+// that is full or read-only still reads. It suits gate.Consumer.
 func (s *Store) Check(ctx context.Context) error {
-	_, err := s.isCompleted(ctx, "", "")
+	if _, err := s.isCompleted(ctx, "", ""); err != nil || !s.doubted.Swap(false) {
+		return err
+	}
+	a := new(attempt)
+	defer a.end()
+	id := message.NewID()
+	tx, err := s.claim(ctx, a, registry.Record{ID: id, State: registry.Completed})
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM warren_registry WHERE id = $1`, id)
+	}
+	if err == nil {
+		err = tx.Commit()
+	}
+	return s.doubt(err)
+}
+
+// doubt notes the outcome of a write for Check, and returns it.
+func (s *Store) doubt(err error) error {
+	if err != nil && !errors.Is(err, errCompleted) {
+		s.doubted.Store(true)
+	}
 	return err
+}
+
+// try repeats a write for as long as another process has the lock, and ctx allows.
+func (s *Store) try(ctx context.Context, write func() error) error {
+	for {
+		if err := write(); s.engine.Busy == nil || !s.engine.Busy(err) {
+			return err
+		} else if ctx.Err() != nil {
+			return errors.Join(ctx.Err(), err)
+		}
+	}
 }
 
 // Close closes the database.
