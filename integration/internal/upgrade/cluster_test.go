@@ -22,6 +22,7 @@ func TestRehearsalOfThreeNodesAcrossTwoHops(t *testing.T) {
 	expect(t, outcome,
 		"blocker policy depot/two-copies: left with one replica",
 		"blocker policy depot/two-copies: no longer imports",
+		"blocker cluster: while any policy asks for mirroring with policy depot/two-copies",
 		"blocker queue depot/labels: silently omits",
 		"blocker queue depot/labels: declare it refused for x-queue-master-locator",
 		"blocker queue depot/dashboard: transient and non-exclusive",

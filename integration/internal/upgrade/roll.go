@@ -128,6 +128,12 @@ func (r roll) restart(ctx context.Context, node, stop int) error {
 	starting, cancel := context.WithTimeout(ctx, longestStep)
 	defer cancel()
 	version, err := r.cluster.Upgrade(starting, node, r.path[stop])
+	if r.mirroringStops(err) {
+		if err := r.endMirroring(starting, stop, err); err != nil {
+			return stuckError{err}
+		}
+		version, err = r.cluster.Upgrade(starting, node, r.path[stop])
+	}
 	if _, refused := errors.AsType[*brokertest.BootError](err); refused {
 		return stuckError{err}
 	}

@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"example.com/warren/integration/brokertest"
+	"example.com/warren/integration/internal/upgrade/definitions"
 )
 
 // Site is a running node or cluster. It is always used as the harness's administrator,
@@ -44,8 +45,17 @@ func (s *Site) Get(ctx context.Context, path string, into any) error {
 }
 
 // Import posts a definitions file to the management API.
-func (s *Site) Import(ctx context.Context, definitions json.RawMessage) error {
-	return s.broker.API(ctx, http.MethodPost, "/api/definitions", definitions, nil)
+func (s *Site) Import(ctx context.Context, file json.RawMessage) error {
+	return s.broker.API(ctx, http.MethodPost, "/api/definitions", file, nil)
+}
+
+// DeletePolicy removes a policy or an operator policy.
+func (s *Site) DeletePolicy(ctx context.Context, policy definitions.Object) error {
+	kind := "policies"
+	if policy.Kind != definitions.Policy {
+		kind = "operator-policies"
+	}
+	return s.broker.API(ctx, http.MethodDelete, brokertest.APIPath(kind, policy.VHost(), policy.Name()), nil, nil)
 }
 
 // Admit lets the administrator into one of the user's vhosts.

@@ -63,6 +63,14 @@ func boot(ctx context.Context, setup Setup) (*Site, error) {
 
 var errorLine = regexp.MustCompile(`\[error\](?: <[\d.]+>)? +(.+)`)
 
+// FirstError returns the first error that a node logged in a failed boot, or else all of err.
+func FirstError(err error) string {
+	if match := errorLine.FindStringSubmatch(err.Error()); match != nil {
+		return strings.TrimSpace(match[1])
+	}
+	return err.Error()
+}
+
 // named returns the first setting that the boot's errors name. Later lines may only be suggestions.
 func named(setup Setup, failure *brokertest.BootError) (Rejection, bool) {
 	for _, match := range errorLine.FindAllStringSubmatch(failure.Log, -1) {

@@ -57,6 +57,8 @@ type Comparison struct {
 	Checked *Survey
 	// InPlace is the upgraded cluster. It is nil if the upgrade did not get that far.
 	InPlace *Survey
+	// Mended holds the policies that had to be corrected for the upgrade in place to go on.
+	Mended map[definitions.ID]bool
 	// Refused lists, for an object that the target turns down, the settings that are to blame.
 	Refused map[definitions.ID][]string
 }
@@ -138,10 +140,10 @@ func (c Comparison) mirrors() func(definitions.Object) (report.Finding, string) 
 	}
 }
 
-// survives excuses what any restart would remove, and what the user's command does.
+// survives excuses what any restart would remove, and what the rehearsal or the user's command did.
 func (c Comparison) survives(o definitions.Object) (report.Finding, string) {
 	transient := o.Has("durable") && !o.Flag("durable") || o.Kind == definitions.Exchange && o.Flag("auto_delete")
-	removed := c.Checked != nil && !c.Checked.Holds(o)
+	removed := c.Mended[o.ID()] || c.Checked != nil && !c.Checked.Holds(o)
 	if c.InPlace == nil || c.InPlace.Holds(o) || transient || removed || c.Before.mayExpire(o) || c.InPlace.lacksAnEnd(o) {
 		return report.Finding{}, ""
 	}
@@ -151,7 +153,7 @@ func (c Comparison) survives(o definitions.Object) (report.Finding, string) {
 func (c Comparison) readsBack(o definitions.Object) (report.Finding, string) {
 	was, known := c.Before.meaning(o)
 	return storedDifferently, c.onTarget(func(v *Survey) string {
-		if now, stored := v.meaning(o); known && stored {
+		if now, stored := v.meaning(o); known && stored && !c.Mended[o.ID()] {
 			return difference(was, now)
 		}
 		return ""
