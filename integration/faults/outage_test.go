@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -177,4 +178,20 @@ func TestLosingOneNodeOfThreeLosesNoMessage(t *testing.T) {
 	r.must(cluster.Node(0).Kill(r.ctx)) // it has both programs' connections, and the queue's leader
 	f.send()
 	f.settle()
+}
+
+func TestAChannelThatStopsConfirmingIsReplaced(t *testing.T) {
+	r := parallelRig(t)
+	publisher := r.client.Publisher(rabbit.ToQueue(orders))
+	r.must(publisher.Publish(r.ctx, message.Message{ID: "before"}))
+	freeze := `[sys:suspend(C) || C <- rabbit_channel:list_local(), (catch rabbit_channel:info(C, [vhost])) =:= [{vhost, <<"` + r.Name + `">>}]].`
+	frozen, err := r.Broker.Node(0).Run(r.ctx, "rabbitmqctl", "eval", freeze)
+	r.must(err)
+	if strings.TrimSpace(frozen) != "[ok]" {
+		t.Fatalf("froze %s", frozen)
+	}
+	r.must(publisher.Publish(r.ctx, message.Message{ID: "after"}))
+	if got := distinct(r.drain("orders")); !slices.Equal(got, []string{"before", "after"}) {
+		t.Errorf("got %v", got)
+	}
 }

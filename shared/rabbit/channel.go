@@ -39,6 +39,12 @@ func (l *link) open(ctx context.Context) (*channel, error) {
 	return ch, nil
 }
 
+// abandon closes the channel or, if the broker does not answer, its connection.
+func (ch *channel) abandon() {
+	defer time.AfterFunc(closeTimeout, ch.conn.cut).Stop()
+	_ = ch.Close() // if it fails, the channel is gone already
+}
+
 // keep runs session on one channel after another, until ctx ends or the trouble is beyond mending.
 // A session that returns nil gets its next channel at once.
 func (l *link) keep(ctx context.Context, what string, session func(*channel) error) error {

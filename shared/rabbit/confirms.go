@@ -4,12 +4,21 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"example.com/warren/shared/message"
+)
+
+// A channel whose oldest message goes unanswered at so many looks in a row is given up, and its
+// messages are sent again. A change of a queue's leader can leave one that never confirms again.
+const (
+	silentLooks = 4
+	lookEvery   = 5 * time.Second
 )
 
 // confirms lands the flights of one channel, in the order written, as the broker answers.
@@ -20,6 +29,7 @@ type confirms struct {
 	destination string
 	written     chan *flight
 	unconfirmed chan []*flight
+	look        *time.Timer
 
 	returns  chan amqp.Return // has room for the whole window: the library drops what does not fit
 	returned map[string][]amqp.Return
@@ -34,6 +44,7 @@ func awaitConfirms(ctx context.Context, ch *channel, destination string) (*confi
 		destination: destination,
 		written:     make(chan *flight, windowMessages),
 		unconfirmed: make(chan []*flight),
+		look:        time.NewTimer(lookEvery),
 		returns:     ch.NotifyReturn(make(chan amqp.Return, windowMessages)),
 		returned:    map[string][]amqp.Return{},
 	}
@@ -57,9 +68,7 @@ func (c *confirms) stop() []*flight {
 
 // settle lands f, unless the channel or the publisher ends before the broker answers.
 func (c *confirms) settle(ctx context.Context, f *flight) bool {
-	select {
-	case <-f.confirm.Done():
-	case <-ctx.Done():
+	if !c.await(ctx, f) {
 		return false
 	}
 	switch acked := f.confirm.Acked(); {
@@ -73,6 +82,31 @@ func (c *confirms) settle(ctx context.Context, f *flight) bool {
 		f.land(fmt.Errorf("%w: the queue for %q is full or unavailable", message.ErrRefused, f.key))
 	}
 	return true
+}
+
+// await reports whether f was answered, or its channel closed, before ctx ended.
+func (c *confirms) await(ctx context.Context, f *flight) bool {
+	select {
+	case <-f.confirm.Done():
+		return true
+	default:
+	}
+	for silent := 1; ; silent++ {
+		c.look.Reset(lookEvery)
+		select {
+		case <-f.confirm.Done():
+			return true
+		case <-ctx.Done():
+			return false
+		case <-c.look.C:
+		}
+		if _, blocked := f.link.status(); blocked != nil {
+			silent = 0
+		} else if silent == silentLooks {
+			slog.Warn("the broker has stopped confirming", "on", c.destination, "key", f.key)
+			f.channel.abandon()
+		}
+	}
 }
 
 // wasReturned reports whether the broker sent f back as unroutable. A return comes before its
