@@ -74,9 +74,13 @@ var forSmall = tuning{
 }
 
 func small(queueType rabbit.QueueType) measure.Row {
+	best := forSmall
+	if queueType == rabbit.Quorum {
+		best.watermill, best.gocdk = best.watermill.With(settings{"consumers": 4}), best.gocdk.With(settings{"consumers": 4})
+	}
 	return measure.Row{
-		Name: string(queueType), Title: "Work queue, 256 B, " + string(queueType), Method: tunedMethod, Count: 20_000,
-		Contestants: forSmall.contestants(stream.Shape{QueueType: queueType, Size: 256}),
+		Name: string(queueType), Title: "Work queue, 256 B, " + string(queueType), Method: tunedMethod, Count: 50_000,
+		Contestants: best.contestants(stream.Shape{QueueType: queueType, Size: 256}),
 		Targets: []measure.Target{
 			atLeast(2, confirming...), atLeast(2, transactional), atLeast(0.9, "ceiling"),
 			atMost(0.5, measure.CPU, confirming...), atMost(0.5, measure.CPU, transactional),
@@ -86,13 +90,13 @@ func small(queueType rabbit.QueueType) measure.Row {
 
 func large() measure.Row {
 	return measure.Row{
-		Name: "large", Title: "Work queue, 64 KiB, quorum", Method: tunedMethod, Count: 3_000,
+		Name: "large", Title: "Work queue, 64 KiB, quorum", Method: tunedMethod, Count: 8_000,
 		Contestants: tuning{
-			warren:      settings{"senders": 0, "workers": 8, "prefetch": 128},
+			warren:      settings{"senders": 0, "workers": 64, "prefetch": 256},
 			ceiling:     settings{"window": 128, "prefetch": 128, "acks": 32, "coalesce": 1},
-			watermill:   settings{"senders": 64, "pool": 1, "consumers": 1, "prefetch": 128},
-			watermillTx: settings{"senders": 4, "pool": 1, "batch": 32, "consumers": 1, "prefetch": 128},
-			gocdk:       settings{"senders": 128, "topics": 2, "consumers": 1, "prefetch": 0},
+			watermill:   settings{"senders": 256, "pool": 1, "consumers": 1, "prefetch": 128},
+			watermillTx: settings{"senders": 4, "pool": 1, "batch": 32, "consumers": 1, "prefetch": 512},
+			gocdk:       settings{"senders": 512, "topics": 4, "consumers": 1, "prefetch": 0},
 		}.contestants(stream.Shape{QueueType: rabbit.Quorum, Size: 64 << 10}),
 		Targets: []measure.Target{atLeast(1.4, confirming...), atLeast(1.4, transactional)},
 	}
@@ -100,7 +104,7 @@ func large() measure.Row {
 
 func fanout() measure.Row {
 	return measure.Row{
-		Name: "fanout", Title: "Fanout to 4 subscribers, 256 B", Count: 6_000,
+		Name: "fanout", Title: "Fanout to 4 subscribers, 256 B", Count: 15_000,
 		Method:      tunedMethod + " Each subscriber has its own connection and durable classic queue, and a message counts once.",
 		Contestants: forSmall.contestants(stream.Shape{QueueType: rabbit.Classic, Size: 256, Subscribers: 4}),
 		Targets:     []measure.Target{atLeast(2, confirming...), atLeast(2, transactional)},
@@ -114,7 +118,7 @@ func (r *rivals) defaults() measure.Row {
 		Method: streamMethod + " Each sends from one goroutine, and the peers are as they come, plus confirms and persistence. " +
 			"Warren has simple-receive's settings and streams as simple-send does; warren-blocking awaits each confirm, as the peers must.",
 		Contestants: []measure.Contestant{
-			{Name: "warren", Role: measure.Warren, Work: shape.Throughput(stream.Warren), Settings: r.receiver, Count: 15_000},
+			{Name: "warren", Role: measure.Warren, Work: shape.Throughput(stream.Warren), Settings: r.receiver, Count: 30_000},
 			{Name: "warren-blocking", Role: measure.Warren, Work: shape.Throughput(stream.Warren), Settings: r.blocking()},
 			{Name: "watermill", Role: measure.Peer, Work: shape.Throughput(stream.Watermill), Count: 400},
 			{Name: "gocdk", Role: measure.Peer, Work: shape.Throughput(stream.GoCDK)},
@@ -127,7 +131,7 @@ func (r *rivals) defaults() measure.Row {
 func (r *rivals) calls(queueType rabbit.QueueType) measure.Row {
 	shape := call.Shape{QueueType: queueType, Callers: 64}
 	return measure.Row{
-		Name: "rpc-" + string(queueType), Title: "RPC, 64 callers, " + string(queueType), Count: 10_000,
+		Name: "rpc-" + string(queueType), Title: "RPC, 64 callers, " + string(queueType), Count: 20_000,
 		Method: "Calls of 256 B, each with a deadline, decoded and answered in JSON. Warren has rpc-server's settings.",
 		Contestants: []measure.Contestant{
 			{Name: "warren", Role: measure.Warren, Work: shape.Work(call.Warren), Settings: r.server},
@@ -176,7 +180,7 @@ func (r *rivals) scheduler() measure.Row {
 			"batches to COPY, and river-plain one job in each call, with the 100 workers of River's own examples.",
 		Contestants: []measure.Contestant{
 			{Name: "warren", Role: measure.Warren, Work: r.database.Work(later.Warren, 0)},
-			{Name: "river", Role: measure.Peer, Work: river, Settings: settings{"senders": 2, "batch": 1000, "workers": 2000, "cooldown": 2, "coalesce": 1}},
+			{Name: "river", Role: measure.Peer, Work: river, Settings: settings{"senders": 2, "batch": 5000, "workers": 10_000, "cooldown": 1, "coalesce": 1}},
 			{Name: "river-plain", Role: measure.Peer, Work: river, Settings: settings{"senders": 64, "workers": 100}, Count: 3_000},
 		},
 		Targets: []measure.Target{atLeast(2, "river"), atLeast(2, "river-plain")},
@@ -187,7 +191,7 @@ func (r *rivals) binaries() measure.Row {
 	shape := stream.Shape{QueueType: rabbit.Quorum, Size: 256, Decode: true}
 	pair := shell.Pair{Sender: program.SimpleSend, Receiver: program.SimpleReceive, Size: shape.Size}
 	return measure.Row{
-		Name: "binaries", Title: "The binaries, file to stdout, 256 B, quorum", Count: 20_000,
+		Name: "binaries", Title: "The binaries, file to stdout, 256 B, quorum", Count: 50_000,
 		Method: "From the start of simple-send on a file until simple-receive has printed every order to another. " +
 			"The library has the same settings, and a handler that decodes each order.",
 		Contestants: []measure.Contestant{

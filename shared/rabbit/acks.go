@@ -10,7 +10,7 @@ import (
 )
 
 // ackLinger is the longest that a finished message waits for others to be acknowledged with.
-const ackLinger = time.Millisecond
+const ackLinger = 5 * time.Millisecond
 
 // acks acknowledges the deliveries of one channel. An unbroken run of finished ones takes a single
 // frame; those beyond an unfinished one go singly, so a slow message holds back no other. At most a
@@ -18,7 +18,7 @@ const ackLinger = time.Millisecond
 type acks struct {
 	channel  amqp.Acknowledger
 	batch    int
-	progress chan struct{} // signalled after each flush
+	progress chan struct{} // signalled when through has grown
 
 	mu       sync.Mutex
 	timer    *time.Timer
@@ -45,15 +45,30 @@ func (a *acks) add(tag uint64) {
 	if a.stopped {
 		return
 	}
-	if a.finished = append(a.finished, tag); len(a.finished) >= a.batch {
-		a.flush()
-	} else if len(a.finished) == 1 {
+	if a.finished = append(a.finished, tag); len(a.finished) == 1 {
 		a.timer.Reset(ackLinger)
+	}
+	if len(a.finished) >= a.batch {
+		a.sendRun() // the few beyond it are likely to join the next
+	}
+	if len(a.finished) >= a.batch {
+		a.flush()
 	}
 }
 
-// flush ignores errors: an ack fails only on a closed channel, whose messages come again.
+// flush acknowledges all that is finished. It ignores errors, as sendRun does: an ack fails only on a
+// closed channel, whose messages come again.
 func (a *acks) flush() {
+	a.sendRun()
+	for _, tag := range a.finished {
+		a.beyond[tag] = struct{}{}
+		_ = a.channel.Ack(tag, false)
+	}
+	a.finished = a.finished[:0]
+}
+
+// sendRun acknowledges the finished tags that no unfinished one comes before.
+func (a *acks) sendRun() {
 	slices.Sort(a.finished)
 	run := 0
 	for ; run < len(a.finished) && a.finished[run] == a.through+1; run++ {
@@ -63,15 +78,12 @@ func (a *acks) flush() {
 			delete(a.beyond, a.through)
 		}
 	}
-	if run > 0 {
-		// It must name a tag that is still open, or the broker closes the channel.
-		_ = a.channel.Ack(a.finished[run-1], run > 1)
+	if run == 0 {
+		return
 	}
-	for _, tag := range a.finished[run:] {
-		a.beyond[tag] = struct{}{}
-		_ = a.channel.Ack(tag, false)
-	}
-	a.finished = a.finished[:0]
+	// It must name a tag that is still open, or the broker closes the channel.
+	_ = a.channel.Ack(a.finished[run-1], run > 1)
+	a.finished = slices.Delete(a.finished, 0, run)
 	select {
 	case a.progress <- struct{}{}:
 	default:

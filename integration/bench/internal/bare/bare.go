@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"example.com/warren/integration/bench/internal/measure"
+	"example.com/warren/shared/message"
 )
 
 // Dial opens a connection for the length of the trial. With the setting coalesce=1, its writes are gathered.
@@ -46,6 +48,11 @@ func Declare(ch *amqp.Channel, queue, queueType string) error {
 	const durable, autoDelete, exclusive, noWait = true, false, false, false
 	_, err := ch.QueueDeclare(queue, durable, autoDelete, exclusive, noWait, amqp.Table{amqp.QueueTypeArg: queueType})
 	return err
+}
+
+// Envelope has the properties that Warren sends, each of which costs the broker time.
+func Envelope(id, messageType string, body []byte) amqp.Publishing {
+	return amqp.Publishing{MessageId: id, Type: messageType, AppId: "bench", Timestamp: time.Now(), ContentType: message.JSON, Body: body}
 }
 
 // Publisher is a channel in confirm mode, on which a returned message fails the trial.

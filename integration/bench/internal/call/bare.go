@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -95,7 +96,8 @@ func serve(t *measure.Trial) error {
 			return err
 		}
 		const mandatory, immediate = false, false
-		reply := amqp.Publishing{ContentType: message.JSON, CorrelationId: d.CorrelationId, Body: body}
+		reply := bare.Envelope(message.NewID(), answer{}.MessageType(), body)
+		reply.CorrelationId = d.CorrelationId
 		return ch.Publish("", d.ReplyTo, mandatory, immediate, reply)
 	})
 }
@@ -116,8 +118,10 @@ type line struct {
 func over(lines []line) ask {
 	return func(ctx context.Context, caller int, q question) (got answer, err error) {
 		l := lines[caller]
-		request := amqp.Publishing{
-			ContentType: message.JSON, CorrelationId: strconv.Itoa(caller) + "." + q.ID, ReplyTo: l.replyTo, Expiration: l.expiration,
+		request := bare.Envelope(message.NewID(), q.MessageType(), nil)
+		request.CorrelationId, request.ReplyTo, request.Expiration = strconv.Itoa(caller)+"."+q.ID, l.replyTo, l.expiration
+		if deadline, ok := ctx.Deadline(); ok && l.expiration != "" {
+			request.Headers = amqp.Table{"deadline": deadline.UTC().Format(time.RFC3339Nano)}
 		}
 		if request.Body, err = json.Marshal(q); err != nil {
 			return got, err

@@ -71,14 +71,20 @@ func (s Settings) String() string {
 	return strings.Join(pairs, ", ")
 }
 
+// With returns a copy of s with the changes.
+func (s Settings) With(changes Settings) Settings {
+	changed := Settings{}
+	maps.Copy(changed, s)
+	maps.Copy(changed, changes)
+	return changed
+}
+
 // Variants returns c, and a copy of c for each change that names only settings which c has.
 func (c Contestant) Variants(changes []Settings) []Contestant {
 	variants := []Contestant{c}
 	for i, change := range changes {
 		variant := c
-		variant.Name, variant.Settings = fmt.Sprintf("%s~%d", c.Name, i+1), Settings{}
-		maps.Copy(variant.Settings, c.Settings)
-		maps.Copy(variant.Settings, change)
+		variant.Name, variant.Settings = fmt.Sprintf("%s~%d", c.Name, i+1), c.Settings.With(change)
 		if len(variant.Settings) == len(c.Settings) {
 			variants = append(variants, variant)
 		}

@@ -7,7 +7,6 @@ import (
 
 	"example.com/warren/integration/bench/internal/bare"
 	"example.com/warren/integration/bench/internal/measure"
-	"example.com/warren/shared/message"
 )
 
 // Bare is amqp091-go with one goroutine on each side. It keeps window messages unconfirmed, holds prefetch
@@ -30,8 +29,7 @@ func Bare(ctx context.Context, job *Job) (Send, error) {
 
 	publisher, err := bare.OpenPublisher(job.Trial)
 	start := func(id string) (*amqp.DeferredConfirmation, error) {
-		order := amqp.Publishing{MessageId: id, Type: OrderType, ContentType: message.JSON, Body: job.body}
-		return publisher.Start(job.exchange, job.key, order)
+		return publisher.Start(job.exchange, job.key, bare.Envelope(id, OrderType, job.body))
 	}
 	return func(ids []string) error {
 		return measure.Windowed(job.Settings["window"], ids, start,
