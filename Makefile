@@ -1,4 +1,5 @@
-# `make demo` and `make test` need Go, and one of: a Docker engine, micromamba (or mamba or conda), rabbitmq-server.
+# `make demo` and `make test` need Go, and a Docker engine or micromamba (or mamba or conda).
+# For `make demo`, rabbitmq-server on PATH will do too.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -X example.com/warren/shared/service.Version=$(VERSION)
@@ -26,6 +27,7 @@ demo: build ## Show the four patterns on a throwaway broker, which is killed hal
 	bin/warren demo
 
 test: ## Run every module's tests, against real brokers
+	@go test -count=1 -v ./integration/brokertest/postgres | sed -n 's/.*\(there is no way to run PostgreSQL\)/Skipping the PostgreSQL tests: \1/p'
 	go test -count=1 -timeout 20m -tags '$(TAGS)' $(TESTFLAGS) $(PACKAGES)
 
 test-install: ## Try make install, make dist and an importing module from a fresh clone (takes minutes)

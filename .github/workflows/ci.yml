@@ -45,3 +45,4 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install --yes libxml2-dev pkg-config postgresql python3-pika
       - run: make test TESTFLAGS=-race TAGS=libxml2
       - run: make demo
+      - run: make test-install

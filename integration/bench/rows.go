@@ -180,7 +180,7 @@ func (r *rivals) scheduler() measure.Row {
 			"batches to COPY, and river-plain one job in each call, with the 100 workers of River's own examples.",
 		Contestants: []measure.Contestant{
 			{Name: "warren", Role: measure.Warren, Work: r.database.Work(later.Warren, 0)},
-			{Name: "river", Role: measure.Peer, Work: river, Settings: settings{"senders": 2, "batch": 5000, "workers": 10_000, "cooldown": 1, "coalesce": 1}},
+			{Name: "river", Role: measure.Peer, Work: river, Settings: settings{"senders": 2, "batch": 1000, "workers": 2000, "cooldown": 2, "coalesce": 1}},
 			{Name: "river-plain", Role: measure.Peer, Work: river, Settings: settings{"senders": 64, "workers": 100}, Count: 3_000},
 		},
 		Targets: []measure.Target{atLeast(2, "river"), atLeast(2, "river-plain")},

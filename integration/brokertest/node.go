@@ -80,7 +80,7 @@ func (n *Node) Kill(ctx context.Context) error {
 // It does not drain the node, enable feature flags or check that the hop is supported.
 func (n *Node) Upgrade(ctx context.Context, version string) error {
 	return n.change(ctx, "upgrade", func(ctx context.Context) error {
-		if err := checkVersion(version); err != nil {
+		if err := CheckVersion(version); err != nil {
 			return err
 		}
 		if err := n.broker.backend.fetch(ctx, version); err != nil {

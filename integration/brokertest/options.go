@@ -63,12 +63,13 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Runtime != "" && o.Runtime != Docker && o.Runtime != Process {
 		return o, fmt.Errorf("BROKER_RUNTIME is %q: use %s or %s", o.Runtime, Docker, Process)
 	}
-	return o, checkVersion(o.Version)
+	return o, CheckVersion(o.Version)
 }
 
 var versionForm = regexp.MustCompile(`^\d+\.\d+(\.\d+)?$`)
 
-func checkVersion(version string) error {
+// CheckVersion returns an error unless version has the form of an exact one or of a series.
+func CheckVersion(version string) error {
 	if !versionForm.MatchString(version) {
 		return fmt.Errorf("%q is not a RabbitMQ version: give an exact one (4.2.5) or a series (4.2)", version)
 	}

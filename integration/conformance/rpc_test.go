@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -79,17 +80,24 @@ func TestTheCallersDeadlineEndsTheCallAndTheHandler(t *testing.T) {
 		_, err := rpc.Ask[receipt](ctx, caller, note{"opens the channel"})
 		testenv.Must(t, err)
 
-		ended := make(chan error, 1)
+		var started atomic.Bool
+		ended := make(chan error, 2)
 		rpc.Handle(server, func(ctx context.Context, _ message.Message, _ note) (message.Body, error) {
+			started.Store(true)
 			<-ctx.Done()
 			ended <- ctx.Err()
 			return nil, ctx.Err()
 		})
-		short, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		if _, err := rpc.Ask[receipt](short, caller, note{}); !errors.Is(err, context.DeadlineExceeded) || rpc.Describe(err).Code != "timeout" {
-			t.Errorf("the call ended with %v", err)
+		// On a busy machine a request may expire before its handler starts.
+		for limit := 500 * time.Millisecond; !started.Load() && ctx.Err() == nil; limit *= 2 {
+			short, cancel := context.WithTimeout(ctx, limit)
+			_, err := rpc.Ask[receipt](short, caller, note{})
+			cancel()
+			if !errors.Is(err, context.DeadlineExceeded) || rpc.Describe(err).Code != "timeout" {
+				t.Fatalf("the call ended with %v", err)
+			}
 		}
+		testenv.Must(t, ctx.Err())
 		if err := <-ended; !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("the handler ended with %v", err)
 		}

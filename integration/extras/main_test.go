@@ -3,17 +3,14 @@ package extras_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 
 	"example.com/warren/integration/brokertest"
-	pgserver "example.com/warren/integration/brokertest/postgres"
 	"example.com/warren/integration/internal/direct"
 	"example.com/warren/integration/internal/testenv"
 	"example.com/warren/integration/internal/wait"
@@ -22,44 +19,17 @@ import (
 	"example.com/warren/shared/sample"
 )
 
-var (
-	must = testenv.Must
-
-	// sharedPostgres starts when a test first asks for it.
-	sharedPostgres func() (*pgserver.Server, error)
-)
+var must = testenv.Must
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // thousands of leaves and returns would bury a failure
-	var started *pgserver.Server
-	sharedPostgres = sync.OnceValues(func() (_ *pgserver.Server, err error) {
-		started, err = pgserver.Start(context.Background())
-		return started, err
-	})
 	testenv.Main(m, brokertest.Options{})
-	if started != nil {
-		_ = started.Close()
-	}
-}
-
-func needPostgres(tb testing.TB, err error) {
-	tb.Helper()
-	if errors.Is(err, pgserver.ErrUnavailable) && os.Getenv("CI") == "" {
-		tb.Skip(err)
-	}
-	must(tb, err)
 }
 
 // databases make the address of an empty database.
 var databases = map[string]func(testing.TB) string{
-	"SQLite": func(tb testing.TB) string { return filepath.Join(tb.TempDir(), "a registry #1 100%.db") },
-	"PostgreSQL": func(tb testing.TB) string {
-		server, err := sharedPostgres()
-		needPostgres(tb, err)
-		url, err := server.NewDatabase(testenv.Context(tb))
-		must(tb, err)
-		return url
-	},
+	"SQLite":     func(tb testing.TB) string { return filepath.Join(tb.TempDir(), "a registry #1 100%.db") },
+	"PostgreSQL": testenv.NewDatabase,
 }
 
 // shop is a test's vhost, with a client, and a bare connection to see what that left there.

@@ -101,8 +101,9 @@ func TestTrackedSaysWhatBecameOfAMessage(t *testing.T) {
 func TestTrackedSitsOutADatabaseOutage(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
+	testenv.Postgres(t) // skips on a machine that has none
 	server, err := pgserver.Start(s.ctx)
-	needPostgres(t, err)
+	must(t, err)
 	defer server.Close()
 	address, err := server.NewDatabase(s.ctx)
 	must(t, err)
@@ -139,8 +140,7 @@ func TestTrackedSitsOutADatabaseOutage(t *testing.T) {
 
 func TestNoPasswordInREGISTRYURLIsShown(t *testing.T) {
 	t.Parallel()
-	server, err := sharedPostgres()
-	needPostgres(t, err)
+	server := testenv.Postgres(t)
 	for url, status := range map[string]int{
 		"postgres://nobody:hunter2@HOST/db":              1,
 		"postgres://nobody@HOST/db?password=hunter2":     1,

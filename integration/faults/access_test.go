@@ -40,6 +40,7 @@ func TestAnAwkwardPasswordWorksOrIsExplainedAndIsNeverPrinted(t *testing.T) {
 		"unescaped":   {program.Settings{"AMQP_URL": "amqp://" + user.Name + ":" + user.Password + "@" + addr + "/"}, nil, 2, "%3F"},
 		"wrong":       {program.Settings{"AMQP_USER": user.Name, "AMQP_PASSWORD": user.Password + "!"}, nil, 1, "check the password"},
 		"wrong vhost": {program.Settings{"AMQP_URL": user.URL(addr, "missing")}, nil, 1, `create vhost "missing"`},
+		"as a file":   {nil, []string{user.URL(addr, r.Name)}, 2, "from the environment"},
 		"in --help":   {program.Settings{"AMQP_URL": user.URL(addr, r.Name), "AMQP_PASSWORD": user.Password}, []string{"--help"}, 0, ""},
 	} {
 		sender := r.Start(t, program.SimpleSend, try.settings, try.args...)
@@ -84,6 +85,21 @@ func TestAUserWhoMayNotConfigureRunsEveryPairWithDeclareFalse(t *testing.T) {
 			t.Errorf("%s: got %s", pair.receiver, lines[0].Text)
 		}
 	}
+}
+
+func TestAUserWhoMayNotWriteEndsTheProgramAndLosesNothing(t *testing.T) {
+	r := parallelRig(t)
+	user, err := r.Broker.NewUser(r.ctx, r.Name, brokertest.Permissions{Read: ".*"})
+	r.must(err)
+	limited := program.Settings{"AMQP_URL": user.URL(r.Broker.Node(0).Addr(), r.Name), "DECLARE": "false"}
+	for name, queue := range map[string]string{program.SimpleReceive: "orders", program.RPCServer: "rpc_queue"} {
+		r.must(r.Serve(t, name, nil).Stop(r.ctx)) // the administrator's run declares
+		unknown := message.Message{ID: "kept", Type: "unknown", ReplyTo: "nobody"}
+		r.must(r.client.Publisher(rabbit.Route{Key: queue}).Publish(r.ctx, unknown))
+		r.fails(r.Start(t, name, limited), 1, "write permission")
+		r.must(r.Dial(t).AwaitDepth(r.ctx, queue, 1))
+	}
+	r.fails(r.Start(t, program.SimpleSend, limited), 1, "write permission")
 }
 
 func TestTLSIsVerifiedBothWays(t *testing.T) {

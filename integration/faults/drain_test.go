@@ -69,3 +69,18 @@ func TestASenderThatIsWaitingForInputDrainsOnSIGTERM(t *testing.T) {
 		t.Errorf("the queue holds %v", got)
 	}
 }
+
+func TestASenderThatIsStoppedWithLinesUnconfirmedFails(t *testing.T) {
+	r := parallelRig(t)
+	proxy := r.proxy()
+	sender := r.Start(t, program.SimpleSend, program.Settings{"AMQP_URL": proxy.URL(r.Name), "GRACE_PERIOD": "100ms"}, "-")
+	r.must(sender.Send(program.Order("first")))
+	_, err := sender.AwaitLines(r.ctx, 1)
+	r.must(err)
+	proxy.Cut()
+	for _, id := range numbered(2500) { // more than its window, and less than the pipe holds beyond that
+		r.must(sender.Send(program.Order(id)))
+	}
+	r.must(sender.Signal(syscall.SIGTERM))
+	r.fails(sender, 1, "not sent")
+}

@@ -29,6 +29,7 @@ func TestAMessageThatKillsItsWorkerIsParkedAndItsNeighboursAreNot(t *testing.T) 
 		r.must(proxy.Heal())
 		client := r.connect(proxy.URL(r.Name))
 		life, die := context.WithCancel(message.WithGrace(r.ctx, 0))
+		early := lives < 3
 		var serving sync.WaitGroup
 		serving.Go(func() {
 			_ = message.Serve(life, client.Subscribe(orders, 32), message.HandlerFunc(func(ctx context.Context, m message.Message) error {
@@ -36,7 +37,7 @@ func TestAMessageThatKillsItsWorkerIsParkedAndItsNeighboursAreNot(t *testing.T) 
 					proxy.Cut()
 					die()
 				}
-				if returns, _ := m.Headers.Int("x-delivery-count"); m.ID == "killer" || returns < 3 && lives < 3 {
+				if returns, _ := m.Headers.Int("x-delivery-count"); m.ID == "killer" || returns < 3 && early {
 					<-ctx.Done()
 					return ctx.Err()
 				}

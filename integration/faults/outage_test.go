@@ -15,6 +15,7 @@ import (
 	"example.com/warren/integration/internal/ledger"
 	"example.com/warren/integration/internal/program"
 	"example.com/warren/integration/internal/testenv"
+	"example.com/warren/integration/internal/traffic"
 	"example.com/warren/integration/internal/wait"
 	"example.com/warren/shared/message"
 	"example.com/warren/shared/rabbit"
@@ -37,7 +38,7 @@ func TestAnAlarmBlocksNoCallPastItsDeadlineAndNoAck(t *testing.T) {
 			large := message.Message{Body: make([]byte, 12<<20)} // more than the sockets hold
 			var err error
 			for err == nil { // the broker takes the first, and then stops reading
-				err = publisher.Publish(r.briefly(), large)
+				err = r.promptly(func(ctx context.Context) error { return publisher.Publish(ctx, large) })
 			}
 			wantError(t, err, message.ErrOutcomeUnknown, context.DeadlineExceeded)
 			r.await("readiness to say blocked", func() bool {
@@ -49,7 +50,7 @@ func TestAnAlarmBlocksNoCallPastItsDeadlineAndNoAck(t *testing.T) {
 
 			r.next(sub, "1").Ack()
 			r.next(sub, "2").Ack() // comes only once the broker has the first ack
-			r.must(r.client.Close())
+			r.must(r.promptly(func(context.Context) error { return r.client.Close() }))
 			r.must(alarm(r.ctx, false))
 			r.must(receipt.Wait(r.ctx))
 		})
@@ -63,12 +64,27 @@ func TestAPausedBrokerBlocksNoCallPastItsDeadline(t *testing.T) {
 	r.must(r.Broker.Node(0).Pause(r.ctx))
 	defer func() { r.must(r.Broker.Node(0).Resume(r.ctx)) }()
 
-	wantError(t, s.replies.Publish(r.briefly(), message.Message{}), message.ErrOutcomeUnknown, context.DeadlineExceeded)
-	wantError(t, r.client.Declare(r.briefly(), rabbit.ToQueue(orders)), context.DeadlineExceeded)
-	wantError(t, r.connect(r.URL).Connect(r.briefly()), context.DeadlineExceeded)
-	_, err := s.caller.Call(r.briefly(), message.Message{})
-	wantError(t, err, context.DeadlineExceeded)
-	r.must(r.client.Close())
+	publish := func(ctx context.Context) error { return s.replies.Publish(ctx, message.Message{}) }
+	wantError(t, r.promptly(publish), message.ErrOutcomeUnknown, context.DeadlineExceeded)
+	declare := func(ctx context.Context) error { return r.client.Declare(ctx, rabbit.ToQueue(orders)) }
+	wantError(t, r.promptly(declare), context.DeadlineExceeded)
+	wantError(t, r.promptly(r.connect(r.URL).Connect), context.DeadlineExceeded)
+	wantError(t, r.promptly(func(ctx context.Context) error {
+		_, err := s.caller.Call(ctx, message.Message{})
+		return err
+	}), context.DeadlineExceeded)
+	r.must(r.promptly(func(context.Context) error { return r.client.Close() }))
+}
+
+// promptly makes a call with a brief deadline. It fails one that takes so long that a lost heartbeat may be what ended it.
+func (r *rig) promptly(call func(context.Context) error) error {
+	r.t.Helper()
+	begun := time.Now()
+	err := call(r.briefly())
+	if took := time.Since(begun); took > 12*time.Second {
+		r.t.Errorf("it returned after %s, with %v", took, err)
+	}
+	return err
 }
 
 // flow is a sender and a receiver whose messages are counted by id.
@@ -126,9 +142,6 @@ func (f *flow) awaitStatus(path string, status int) {
 	})
 }
 
-// queueAge is how old a quorum queue must be for the broker to keep it through kill -9.
-const queueAge = 3 * time.Second
-
 func TestARestartLosesNoMessageAndFailsOnlyTheCallThatItCutsOff(t *testing.T) {
 	node := testenv.Broker(t).Node(0)
 	for name, halt := range map[string]func(context.Context) error{"stop": node.Stop, "kill": node.Kill} {
@@ -138,7 +151,7 @@ func TestARestartLosesNoMessageAndFailsOnlyTheCallThatItCutsOff(t *testing.T) {
 			s.finish(s.begin("before"))
 			interrupted, _ := s.begin("interrupted")
 			f.awaitStatus("/readyz", http.StatusOK)
-			r.must(wait.Sleep(r.ctx, queueAge))
+			r.must(wait.Sleep(r.ctx, traffic.QueueAge))
 
 			f.send()
 			r.must(halt(r.ctx))
@@ -172,7 +185,7 @@ func TestLosingOneNodeOfThreeLosesNoMessage(t *testing.T) {
 	t.Cleanup(func() { testenv.Must(t, cluster.Close()) })
 	r := &rig{t: t, ctx: testenv.Context(t)}
 	f := r.flow(strings.Join(cluster.URLs("/"), ","))
-	r.must(wait.Sleep(r.ctx, queueAge))
+	r.must(wait.Sleep(r.ctx, traffic.QueueAge))
 
 	f.send()
 	r.must(cluster.Node(0).Kill(r.ctx)) // it has both programs' connections, and the queue's leader

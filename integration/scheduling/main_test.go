@@ -4,19 +4,14 @@ package scheduling
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
-	"sync"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"example.com/warren/integration/brokertest"
-	"example.com/warren/integration/brokertest/postgres"
 	"example.com/warren/integration/internal/direct"
 	"example.com/warren/integration/internal/program"
 	"example.com/warren/integration/internal/testenv"
@@ -29,46 +24,13 @@ const (
 	answers  = "answers"
 )
 
-var (
-	started  *postgres.Server
-	database = sync.OnceValues(func() (_ *postgres.Server, err error) {
-		started, err = postgres.Start(context.Background())
-		return started, err
-	})
-)
-
-func TestMain(m *testing.M) {
-	testenv.Main(m, brokertest.Options{})
-	if started != nil {
-		_ = started.Close()
-	}
-}
+func TestMain(m *testing.M) { testenv.Main(m, brokertest.Options{}) }
 
 var must = testenv.Must
 
-// postgresServer returns the package's PostgreSQL. Outside CI a machine may have none.
-func postgresServer(tb testing.TB) *postgres.Server {
-	tb.Helper()
-	server, err := database()
-	if withoutPostgres() {
-		tb.Skip(err)
-	}
-	must(tb, err)
-	return server
-}
-
-var withoutPostgres = sync.OnceValue(func() bool {
-	_, err := database()
-	if !errors.Is(err, postgres.ErrUnavailable) || os.Getenv("CI") != "" {
-		return false
-	}
-	fmt.Fprintln(os.Stderr, "the scheduler is tested on SQLite alone:", err)
-	return true
-})
-
 // availableEngines is for a test that runs the stores side by side.
 func availableEngines() []engine {
-	if withoutPostgres() {
+	if testenv.WithoutPostgres() {
 		return engines[:1]
 	}
 	return engines
@@ -82,11 +44,7 @@ type engine struct {
 
 var engines = []engine{
 	{"sqlite", func(tb testing.TB) string { return filepath.Join(tb.TempDir(), "scheduler.db") }},
-	{"postgres", func(tb testing.TB) string {
-		url, err := postgresServer(tb).NewDatabase(testenv.Context(tb))
-		must(tb, err)
-		return url
-	}},
+	{"postgres", testenv.NewDatabase},
 }
 
 // site is a vhost and a store.

@@ -11,6 +11,7 @@ import (
 
 	"example.com/warren/integration/brokertest"
 	"example.com/warren/integration/internal/program"
+	"example.com/warren/integration/internal/testenv"
 	"example.com/warren/integration/internal/wait"
 )
 
@@ -132,8 +133,8 @@ func TestAReplicaThatLosesOnlyTheStoreLeavesTheCommandsToAnother(t *testing.T) {
 
 // proxyToStore returns a proxy to PostgreSQL, and the settings of a replica that goes through it.
 func (s *site) proxyToStore(t *testing.T) (*brokertest.Proxy, program.Settings) {
-	proxy, err := brokertest.NewProxy(postgresServer(t).Addr())
+	proxy, err := brokertest.NewProxy(testenv.Postgres(t).Addr())
 	must(t, err)
 	t.Cleanup(proxy.Close)
-	return proxy, program.Settings{"STORE_URL": strings.Replace(s.settings["STORE_URL"], postgresServer(t).Addr(), proxy.Addr(), 1)}
+	return proxy, program.Settings{"STORE_URL": strings.Replace(s.settings["STORE_URL"], testenv.Postgres(t).Addr(), proxy.Addr(), 1)}
 }

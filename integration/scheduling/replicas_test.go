@@ -81,7 +81,6 @@ func (l *load) round() error {
 	}
 	l.scheduled += roundSize
 	l.lead = min(max(3*time.Second, 2*time.Since(begun)), 20*time.Second)
-	l.tb.Log(l.name, time.Since(begun), len(l.cancelled)) // DEBUG
 	for id, status := range added {
 		switch cancel := cancels[id]; {
 		case status != "scheduled" && status != "queued", cancel == "unknown":
@@ -159,7 +158,7 @@ func TestNoFaultLosesAMessageOrBreaksACancel(t *testing.T) {
 		loads = append(loads, newLoad(newSite(t, e)))
 		restartDatabase = func() {
 			if e.name == "postgres" {
-				must(t, postgresServer(t).Restart(ctx))
+				must(t, testenv.Postgres(t).Restart(ctx))
 			}
 		}
 	}
@@ -267,17 +266,20 @@ func TestThreeReplicasFireEachOccurrenceOnce(t *testing.T) {
 	})
 }
 
-// This is the mistake that the README explains, and its cure. take fails on any other count.
+// This is the mistake that the README explains, and its cure.
 func TestTwoIndependentSchedulersDuplicateWhereTwoReplicasDoNot(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, engines[0])
 	s.replica(nil)
 	s.replica(nil)
 	s.add(in("0s", "reminder-1"))
-	t.Log("two replicas, one queue and one store, delivered:", ids(s.take(inbox, 1)))
+	cured := ids(s.take(inbox, 1))
+	t.Log("two replicas, one queue and one store, delivered:", cured)
 
 	s.replica(program.Settings{"SCHEDULER_NAME": "billing", "STORE_URL": s.newStore(t)})
 	must(t, s.conn.Do(func(ch *amqp.Channel) error { return ch.QueueBind("billing.commands", "", "scheduler", false, nil) }))
 	s.add(in("0s", "reminder-2"))
-	t.Log("two schedulers, a queue and a store each, delivered:", ids(s.take(inbox, 2)))
+	doubled := ids(s.take(inbox, 2))
+	t.Log("two schedulers, a queue and a store each, delivered:", doubled)
+	equal(t, "all that was delivered", append(cured, doubled...), []string{"reminder-1", "reminder-2", "reminder-2"})
 }

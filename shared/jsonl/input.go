@@ -13,6 +13,7 @@ import (
 	"iter"
 	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -58,6 +59,9 @@ func Open(args []string, samples ...message.Body) (*Input, error) {
 		return NewInput(os.Stdin), nil
 	}
 	file, err := os.Open(args[0])
+	if err != nil && strings.ContainsAny(args[0], "@=") { // it may hold a password
+		return nil, service.Usagef("cannot open the argument as a file: %w; settings come from the environment, and --help lists them", errors.Unwrap(err))
+	}
 	if err != nil {
 		return nil, service.Usagef("%w; see --help", err)
 	}

@@ -13,22 +13,20 @@ import (
 // Output prints results, one JSON object a line. It is safe for concurrent use, and a line has been
 // written by the time its call returns.
 type Output struct {
-	mu      sync.Mutex
-	encoder *json.Encoder
+	mu sync.Mutex
+	w  io.Writer
 }
 
 // NewOutput prints to w.
-func NewOutput(w io.Writer) *Output {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return &Output{encoder: encoder}
-}
+func NewOutput(w io.Writer) *Output { return &Output{w: w} }
 
 // Print prints one result.
 func (o *Output) Print(result any) error {
+	encoder := json.NewEncoder(o.w) // a new one, since an encoder that failed once fails for ever
+	encoder.SetEscapeHTML(false)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if err := o.encoder.Encode(result); err != nil {
+	if err := encoder.Encode(result); err != nil {
 		return fmt.Errorf("printing a result: %w", err)
 	}
 	return nil

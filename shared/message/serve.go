@@ -2,6 +2,7 @@ package message
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -59,7 +60,7 @@ func Serve(ctx context.Context, sub Subscription, handler Handler, workers int) 
 }
 
 // Process runs the handler on one delivery and settles it. It returns an error only if the delivery
-// is left unsettled, as it is when ctx ends: a handler that was cut off has not failed.
+// is left unsettled: a handler that was cut off by ctx, or that cannot use the broker, has not failed.
 func Process(ctx context.Context, delivery Delivery, handler Handler) error {
 	m := delivery.Message()
 	var err error
@@ -74,6 +75,8 @@ func Process(ctx context.Context, delivery Delivery, handler Handler) error {
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case errors.Is(err, ErrMisconfigured):
+		return err
 	default:
 		return delivery.Fail(ctx, err)
 	}

@@ -18,18 +18,18 @@ const ackLinger = 5 * time.Millisecond
 type acks struct {
 	channel  amqp.Acknowledger
 	batch    int
-	progress chan struct{} // signalled when through has grown
+	progress chan struct{} // signalled when a run is acknowledged
 
 	mu       sync.Mutex
 	timer    *time.Timer
-	finished []uint64            // not acknowledged yet
-	through  uint64              // every tag up to this one is acknowledged
-	beyond   map[uint64]struct{} // and so are these
+	latest   uint64   // the highest tag that has finished
+	open     []uint64 // the tags up to latest that are not acknowledged, in order
+	finished []uint64 // those of them that can be
 	stopped  bool
 }
 
 func newAcks(channel amqp.Acknowledger, prefetch int) *acks {
-	a := &acks{channel: channel, batch: prefetch / 4, progress: make(chan struct{}, 1), beyond: map[uint64]struct{}{}}
+	a := &acks{channel: channel, batch: prefetch / 4, progress: make(chan struct{}, 1)}
 	a.timer = time.AfterFunc(time.Hour, func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -44,6 +44,9 @@ func (a *acks) add(tag uint64) {
 	defer a.mu.Unlock()
 	if a.stopped {
 		return
+	}
+	for ; a.latest < tag; a.latest++ {
+		a.open = append(a.open, a.latest+1)
 	}
 	if a.finished = append(a.finished, tag); len(a.finished) == 1 {
 		a.timer.Reset(ackLinger)
@@ -61,9 +64,12 @@ func (a *acks) add(tag uint64) {
 func (a *acks) flush() {
 	a.sendRun()
 	for _, tag := range a.finished {
-		a.beyond[tag] = struct{}{}
 		_ = a.channel.Ack(tag, false)
 	}
+	a.open = slices.DeleteFunc(a.open, func(tag uint64) bool {
+		_, sent := slices.BinarySearch(a.finished, tag)
+		return sent
+	})
 	a.finished = a.finished[:0]
 }
 
@@ -71,19 +77,15 @@ func (a *acks) flush() {
 func (a *acks) sendRun() {
 	slices.Sort(a.finished)
 	run := 0
-	for ; run < len(a.finished) && a.finished[run] == a.through+1; run++ {
-		a.through++
-		for _, ok := a.beyond[a.through+1]; ok; _, ok = a.beyond[a.through+1] {
-			a.through++
-			delete(a.beyond, a.through)
-		}
+	for run < len(a.finished) && a.finished[run] == a.open[run] {
+		run++
 	}
 	if run == 0 {
 		return
 	}
 	// It must name a tag that is still open, or the broker closes the channel.
 	_ = a.channel.Ack(a.finished[run-1], run > 1)
-	a.finished = slices.Delete(a.finished, 0, run)
+	a.finished, a.open = slices.Delete(a.finished, 0, run), slices.Delete(a.open, 0, run)
 	select {
 	case a.progress <- struct{}{}:
 	default:
@@ -94,9 +96,9 @@ func (a *acks) sendRun() {
 func (a *acks) await(ctx context.Context, tag uint64) error {
 	for {
 		a.mu.Lock()
-		through := a.through
+		done := a.latest >= tag && (len(a.open) == 0 || a.open[0] > tag)
 		a.mu.Unlock()
-		if through >= tag {
+		if done {
 			return nil
 		}
 		select {

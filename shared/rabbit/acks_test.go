@@ -54,6 +54,9 @@ func TestAcksCoverEveryFinishedMessageAndNoOtherInAnyOrder(t *testing.T) {
 				model.open[running[i]] = true
 				acks.add(running[i])
 				running = slices.Delete(running, i, i+1)
+				if len(acks.open) > prefetch {
+					t.Errorf("it remembers %d tags, with a prefetch of %d", len(acks.open), prefetch)
+				}
 
 				if random.IntN(10) == 0 {
 					time.Sleep(ackLinger)

@@ -160,6 +160,8 @@ func blame(cause *amqp.Error) error {
 		return message.ErrOutcomeUnknown
 	case cause.Code == amqp.NotFound:
 		return message.ErrUnroutable
+	case cause.Code == amqp.AccessRefused && strings.Contains(cause.Reason, "access to exchange"):
+		return fmt.Errorf("%w: %w, so grant the user write permission", message.ErrMisconfigured, message.ErrRefused)
 	case strings.Contains(cause.Reason, "message size"):
 		return message.ErrTooLarge
 	default:

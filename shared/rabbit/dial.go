@@ -46,6 +46,7 @@ func dial(ctx context.Context, n node, name string) (*connection, error) {
 		SASL:       []amqp.Authentication{login{n.authentication(), properties}},
 		Vhost:      n.uri.Vhost,
 		Properties: properties,
+		FrameSize:  amqp.FrameSizeUnlimited, // the broker's own, so that any headers that it takes can reach us
 		Dial:       func(string, string) (net.Conn, error) { return conn.socket, nil },
 	})
 	if !keep() {

@@ -32,7 +32,10 @@ func Handle[T message.Body](s *Server, answer func(ctx context.Context, m messag
 		if reply == nil {
 			return errors.New("the handler returned neither a reply nor an error")
 		}
-		return s.reply(ctx, m, reply)
+		if err = s.reply(ctx, m, reply); errors.Is(err, message.ErrTooLarge) || errors.Is(err, message.ErrInvalid) {
+			return &Error{"failed", "sending the reply: " + err.Error()} // their own codes say that no handler ran
+		}
+		return err
 	})
 }
 

@@ -82,7 +82,7 @@ func start[Settings any](name string, help Help, run func(context.Context, *App,
 			_, err := fmt.Println(name, Version)
 			return err
 		case help.Args == "":
-			return Usagef("unexpected argument %q: settings come from the environment, and --help lists them", first)
+			return Usagef("unexpected argument: settings come from the environment, and --help lists them") // not quoted: it may be a URL
 		}
 	}
 	if err := errors.Join(Load(&settings), Load(&frame)); err != nil {
@@ -97,8 +97,8 @@ func start[Settings any](name string, help Help, run func(context.Context, *App,
 		}
 	}
 	err := run(ctx, app, settings)
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, message.ErrNotSent) {
+		return nil // a clean drain
 	}
 	return err
 }

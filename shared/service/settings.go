@@ -22,7 +22,7 @@ func Load[Settings any](settings *Settings) error {
 		if number, ok := errors.AsType[*strconv.NumError](bad.Err); ok {
 			bad.Err = fmt.Errorf("not a valid %s: %w", bad.TypeName, number.Err)
 		} else if strings.HasSuffix(bad.TypeName, "time.Duration") {
-			bad.Err = errors.New("write a duration with its unit, such as 500ms, 30s or 5m")
+			bad.Err = errors.New("write a duration with its unit, such as 500ms, 30s or 5m, and a list with no spaces")
 		}
 		return Usagef("%s=%q: %w", bad.KeyName, bad.Value, bad.Err)
 	}
@@ -57,6 +57,9 @@ func checkBounds(value reflect.Value, tag reflect.StructTag) error {
 	switch {
 	case value.Kind() == reflect.Slice:
 		for _, element := range value.Seq2() {
+			if element.Kind() == reflect.String && element.CanSet() {
+				element.SetString(strings.TrimSpace(element.String())) // "a, b" means "a,b"
+			}
 			if err := checkBounds(element, tag); err != nil {
 				return err
 			}

@@ -22,6 +22,7 @@ type settings struct {
 	Embedded
 	Name    string          `envconfig:"T_NAME" default:"orders" max:"8" desc:"a name"`
 	Workers int             `envconfig:"T_WORKERS" default:"8" min:"1" desc:"how many"`
+	Keys    []string        `envconfig:"T_KEYS"`
 	Delays  []time.Duration `envconfig:"T_DELAYS" default:"1s,1m" min:"1ms" desc:"how long"`
 }
 
@@ -47,6 +48,14 @@ func TestAnEmptyListMeansNone(t *testing.T) {
 	var got settings
 	if err := Load(&got); err != nil || len(got.Delays) != 0 || got.Workers != 8 {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestSpacesInAListAreNoPartOfItsElements(t *testing.T) {
+	t.Setenv("T_KEYS", "a, b ")
+	var got settings
+	if err := Load(&got); err != nil || strings.Join(got.Keys, "|") != "a|b" {
+		t.Errorf("got %q, %v", got.Keys, err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 
 	"example.com/warren/integration/brokertest"
 )
@@ -37,9 +36,6 @@ type brokerVersion string
 
 // UnmarshalText makes a malformed version wrong usage, before any broker is started.
 func (v *brokerVersion) UnmarshalText(text []byte) error {
-	if !regexp.MustCompile(`^\d+(\.\d+){1,2}$`).Match(text) {
-		return fmt.Errorf("%q is neither an exact version (4.2.5) nor a series (4.2)", text)
-	}
 	*v = brokerVersion(text)
-	return nil
+	return brokertest.CheckVersion(string(text))
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
+	"example.com/warren/integration/brokertest"
 	"example.com/warren/integration/internal/program"
 	"example.com/warren/integration/internal/wait"
 )
@@ -84,11 +84,11 @@ type stage struct {
 }
 
 func showPatterns(ctx context.Context, out io.Writer, url string, programs *program.Catalog) error {
-	dir, err := os.MkdirTemp("", "warren-demo-")
+	dir, remove, err := brokertest.TempDir()
 	if err != nil {
 		return fmt.Errorf("making a folder for the scheduler's store: %w", err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = remove() }()
 	for _, act := range acts() {
 		fmt.Fprintf(out, "\n%s\n", act.title)
 		if err := (&stage{out: out, programs: programs, url: url, dir: dir}).play(ctx, act); err != nil {

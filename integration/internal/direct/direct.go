@@ -25,7 +25,7 @@ func Dial(urls string) (*Conn, error) {
 		if err != nil { // its text quotes the password
 			return nil, errors.New("not a URL of the form amqp://user:password@host:port/vhost (percent-encode any / ? # @ , in the password)")
 		}
-		conn, err := amqp.Dial(url)
+		conn, err := amqp.DialConfig(url, amqp.Config{Locale: "en_US", FrameSize: amqp.FrameSizeUnlimited}) // whatever the broker allows
 		if err == nil {
 			return &Conn{conn}, nil
 		}

@@ -22,6 +22,7 @@ type Env struct {
 	err error
 
 	dir       string // the programs' working directory
+	removeDir func() error
 	conn      *direct.Conn
 	hangUp    func() bool // stops conn from being closed when the scenario's time is up
 	processes []*program.Process

@@ -3,7 +3,6 @@ package scenario
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +63,7 @@ func (e *Env) tidy(cutShort bool) error {
 	for _, p := range e.processes {
 		p.Kill()
 	}
-	err := os.RemoveAll(e.dir)
+	err := e.removeDir()
 	if e.Prefix == "" {
 		return err
 	}

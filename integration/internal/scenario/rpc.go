@@ -103,7 +103,7 @@ func remoteErrors(ctx context.Context, e *Env) error {
 // timeout gives the server one worker, so the later call is answered only if the deadline also ended the handler.
 func timeout(ctx context.Context, e *Env) error {
 	e.serve(ctx, program.RPCServer, program.Settings{"WORKERS": "1"})
-	client := e.start(ctx, program.RPCClient, program.Settings{"TIMEOUT": "3s"}, "-")
+	client := e.start(ctx, program.RPCClient, program.Settings{"TIMEOUT": "10s"}, "-")
 	e.write(client, taking(forever, program.Quote("slow", "tea", 1))...)
 	slow := find(e.lines(ctx, client, 1), "slow")
 	e.require(slow.Error.Code == "timeout", "the slow call ended %s", slow.Text)

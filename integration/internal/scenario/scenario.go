@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"example.com/warren/integration/brokertest"
 	"example.com/warren/integration/internal/direct"
 	"example.com/warren/integration/internal/program"
 )
@@ -56,7 +56,7 @@ func (s Scenario) Run(ctx context.Context, target Target) error {
 	}
 	env := &Env{Target: target, conn: conn, hangUp: context.AfterFunc(ctx, conn.Close)}
 	defer env.disconnect()
-	if env.dir, err = os.MkdirTemp("", "warren-scenario-"); err != nil {
+	if env.dir, env.removeDir, err = brokertest.TempDir(); err != nil {
 		return fmt.Errorf("making a working directory: %w", err)
 	}
 	err = s.play(ctx, env)

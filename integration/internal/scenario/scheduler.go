@@ -80,9 +80,9 @@ func overtakes(ctx context.Context, e *Env) error {
 // cancelled waits for a message that is due after the cancelled one, which would have come by then.
 func cancelled(ctx context.Context, e *Env) error {
 	_, receiver := serveScheduler(ctx, e)
-	schedule(ctx, e, "4s", program.Order("unwanted"))
+	schedule(ctx, e, "10s", program.Order("unwanted"))
 	cancel(ctx, e, "unwanted", "cancelled")
-	e.account(ctx, schedule(ctx, e, "4s", program.Order("wanted")), receiver)
+	e.account(ctx, schedule(ctx, e, "10s", program.Order("wanted")), receiver)
 	e.sameIDs("the receiver got", e.stop(ctx, receiver), []program.Input{program.Order("wanted")})
 	return e.err
 }

@@ -40,11 +40,11 @@ func Main(m *testing.M, options brokertest.Options) {
 }
 
 func run(m *testing.M, options brokertest.Options) (err error) {
-	dir, err := os.MkdirTemp("", "warren-programs-")
+	dir, remove, err := brokertest.TempDir()
 	if err != nil {
 		return fmt.Errorf("making a folder for the programs: %w", err)
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, remove()) }()
 	if programs, err = program.Source(dir); err != nil {
 		return err
 	}
@@ -53,6 +53,7 @@ func run(m *testing.M, options brokertest.Options) (err error) {
 		started, err = brokertest.Start(context.Background(), options)
 		return started, err
 	})
+	defer func() { err = errors.Join(err, closePostgres()) }()
 	m.Run() // its status becomes the exit status when TestMain returns
 	if started != nil {
 		return started.Close()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -133,7 +134,7 @@ func (f *flow) settle(ctx context.Context, cfg Config) error {
 	case 0: // it claims to have sent everything
 		f.abandon(f.ledger.Confirm)
 	case 1:
-		f.abandon(f.ledger.Fail)
+		f.abandon(f.judgeSilence(sender.Log()))
 	default:
 		problems = append(problems, sender.Wait(ctx, 0))
 	}
@@ -147,6 +148,29 @@ func (f *flow) settle(ctx context.Context, cfg Config) error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+var (
+	gaveUp    = regexp.MustCompile(`and all after it|gave up at`)
+	messageID = regexp.MustCompile(`[a-z-]+-\d+`)
+)
+
+// judgeSilence enters a message that a failing sender printed no line for. It failed only if the log says so.
+func (f *flow) judgeSilence(log string) func(entry string) {
+	named := map[string]bool{}
+	for _, id := range messageID.FindAllString(log, -1) {
+		for _, entry := range f.entries(id) {
+			named[entry] = true
+		}
+	}
+	all := gaveUp.MatchString(log)
+	return func(entry string) {
+		if all || named[entry] {
+			f.ledger.Fail(entry)
+		} else {
+			f.ledger.Confirm(entry)
+		}
+	}
 }
 
 // stopReceiver waits for a receiver that was only just restarted to be ready, since until then SIGTERM may kill it.

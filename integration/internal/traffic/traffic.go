@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"example.com/warren/integration/brokertest"
 	"example.com/warren/integration/internal/ledger"
 	"example.com/warren/integration/internal/program"
 	"example.com/warren/integration/internal/wait"
@@ -60,13 +60,14 @@ func Each(rate int) map[Pattern]int {
 
 // Traffic is running traffic. Restart and Settle must not overlap; the other methods may be called at any time.
 type Traffic struct {
-	cfg     Config
-	dir     string          // holds the scheduler's store
-	life    context.Context // every process ends with it
-	end     context.CancelFunc
-	stop    context.CancelFunc // stops the feeders alone
-	feeders sync.WaitGroup
-	flows   []*flow
+	cfg       Config
+	dir       string // holds the scheduler's store
+	removeDir func() error
+	life      context.Context // every process ends with it
+	end       context.CancelFunc
+	stop      context.CancelFunc // stops the feeders alone
+	feeders   sync.WaitGroup
+	flows     []*flow
 
 	mu       sync.Mutex
 	problems []error
@@ -75,14 +76,14 @@ type Traffic struct {
 // Start starts the programs and returns once every pattern has delivered a message. ctx bounds only that wait:
 // the traffic runs until Settle or Close.
 func Start(ctx context.Context, cfg Config) (*Traffic, error) {
-	dir, err := os.MkdirTemp("", "warren-traffic-")
+	dir, removeDir, err := brokertest.TempDir()
 	if err != nil {
 		return nil, fmt.Errorf("making a folder for the scheduler's store: %w", err)
 	}
 	if cfg.Patience == 0 {
 		cfg.Patience = time.Minute
 	}
-	t := &Traffic{cfg: cfg, dir: dir}
+	t := &Traffic{cfg: cfg, dir: dir, removeDir: removeDir}
 	t.life, t.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, f := range []*flow{t.workQueue(), t.fanout(), t.rpc(), t.scheduled()} {
 		if cfg.Rates[f.pattern] > 0 {
@@ -274,5 +275,5 @@ func (t *Traffic) Close() {
 		}
 	}
 	t.feeders.Wait()
-	_ = os.RemoveAll(t.dir)
+	_ = t.removeDir()
 }

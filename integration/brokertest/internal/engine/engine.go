@@ -124,7 +124,6 @@ func (s *Session) labels() map[string]string {
 func (s *Session) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	defer s.dismiss()
 	ours := make(client.Filters).Add("label", label+"="+s.name)
 
 	containers, err := s.client.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
@@ -145,5 +144,8 @@ func (s *Session) Close() error {
 		_, err := s.client.NetworkRemove(ctx, n.ID, client.NetworkRemoveOptions{})
 		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, s.provider.Close())...)
+	if err = errors.Join(errs...); err == nil {
+		s.dismiss() // else the janitor tries again when this program ends
+	}
+	return errors.Join(err, s.provider.Close())
 }
