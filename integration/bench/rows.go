@@ -132,9 +132,10 @@ func (r *rivals) calls(queueType rabbit.QueueType) measure.Row {
 	shape := call.Shape{QueueType: queueType, Callers: 64}
 	return measure.Row{
 		Name: "rpc-" + string(queueType), Title: "RPC, 64 callers, " + string(queueType), Count: 20_000,
-		Method: "Calls of 256 B, each with a deadline, decoded and answered in JSON. Warren has rpc-server's settings.",
+		Method: "Calls of 256 B, each with a deadline, decoded and answered in JSON. warren-defaults has rpc-server's settings.",
 		Contestants: []measure.Contestant{
-			{Name: "warren", Role: measure.Warren, Work: shape.Work(call.Warren), Settings: r.server},
+			{Name: "warren", Role: measure.Warren, Work: shape.Work(call.Warren), Settings: settings{"workers": 64, "prefetch": 256}},
+			{Name: "warren-defaults", Role: measure.Warren, Work: shape.Work(call.Warren), Settings: r.server},
 			{Name: "ceiling", Role: measure.Bare, Work: shape.Work(call.Direct), Settings: settings{"prefetch": 256, "acks": 64, "coalesce": 1}},
 			{Name: "tutorial", Role: measure.Peer, Work: shape.Work(call.Tutorial), Settings: settings{"prefetch": 1}, Count: 2_000},
 		},
