@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -87,6 +88,8 @@ func (p *Plan) sanitise(conf brokerconf.Conf) {
 	p.redact = report.Redactor(append(p.original.Secrets(), conf.Secrets()...))
 }
 
+var lineEnd = regexp.MustCompile(`\r\n?`)
+
 // read parses a file, or returns nothing if there is no path.
 func read[T any](path string, parse func([]byte) (T, error)) (parsed T, err error) {
 	if path == "" {
@@ -102,7 +105,7 @@ func read[T any](path string, parse func([]byte) (T, error)) (parsed T, err erro
 		err = checkText(text)
 	}
 	if err == nil {
-		parsed, err = parse(text)
+		parsed, err = parse(lineEnd.ReplaceAll(text, []byte("\n")))
 	}
 	if err != nil {
 		return parsed, fmt.Errorf("%s: %w", path, err)

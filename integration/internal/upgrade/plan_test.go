@@ -34,6 +34,13 @@ func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
 	}
 }
 
+func TestACommentEndsAtAnyLineEnd(t *testing.T) {
+	plan, err := Prepare(Request{From: "4.1", To: "4.2", Nodes: 1, Config: write(t, "r.conf", "# ours\rheartbeat = 5\r")})
+	if err != nil || plan.setup.Conf.String() != "heartbeat = 5\n" {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
 func TestAMistakeIsRefusedBeforeAnythingStarts(t *testing.T) {
 	for want, change := range map[string]func(*Request){
 		"downgrade":                   func(r *Request) { r.To = "3.12" },
