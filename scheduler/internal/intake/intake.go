@@ -26,7 +26,7 @@ const (
 // replica dies comes again, to a store that remembers it.
 type Intake struct {
 	Subscribe   func() message.Subscription
-	OpenAnswers func() (_ message.Publisher, close func()) // routes by each message's key
+	OpenAnswers func() (message.Publisher, func()) // one that routes by each message's key, and what closes it
 	Store       *store.Store
 	Metrics     *metrics.Metrics
 	MaxBody     int    // in bytes

@@ -17,7 +17,7 @@ import (
 
 // Direct is bare amqp091-go with direct reply-to, all callers on one channel, and requests that expire as Warren's do.
 // With a deep prefetch, batched acks and coalesce=1 it is the ceiling.
-func Direct(_ context.Context, t *measure.Trial, shape Shape) (ask, error) {
+func Direct(_ context.Context, t *measure.Trial, shape Shape) (Ask, error) {
 	const replyTo = "amq.rabbitmq.reply-to"
 	if err := serve(t); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Direct(_ context.Context, t *measure.Trial, shape Shape) (ask, error) {
 
 // Tutorial is the style of the official RPC tutorial, plus persistence and confirms. Each caller has a channel and an
 // exclusive reply queue, which it keeps between calls. Its requests never expire, so it lacks that one guarantee.
-func Tutorial(_ context.Context, t *measure.Trial, shape Shape) (ask, error) {
+func Tutorial(_ context.Context, t *measure.Trial, shape Shape) (Ask, error) {
 	if err := serve(t); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ type line struct {
 }
 
 // over calls on each caller's line. As in Warren, a reply ends the call even if the request's confirm has yet to come.
-func over(lines []line) ask {
+func over(lines []line) Ask {
 	return func(ctx context.Context, caller int, q question) (got answer, err error) {
 		l := lines[caller]
 		request := bare.Envelope(message.NewID(), q.MessageType(), nil)

@@ -41,10 +41,10 @@ func (answer) MessageType() string { return "answer" }
 func (q question) answer() answer { return answer{q.ID, len(q.Text)} }
 
 // Driver starts a server on the queue, and returns the way for so many callers to ask it.
-type Driver func(ctx context.Context, t *measure.Trial, shape Shape) (ask, error)
+type Driver func(ctx context.Context, t *measure.Trial, shape Shape) (Ask, error)
 
-// ask makes one call. Each caller, numbered from zero, makes one at a time.
-type ask func(ctx context.Context, caller int, q question) (answer, error)
+// Ask makes one call. Each caller, numbered from zero, makes one at a time.
+type Ask func(ctx context.Context, caller int, q question) (answer, error)
 
 // Shape is how many call at once, and through what.
 type Shape struct {
@@ -80,7 +80,7 @@ func (s Shape) Work(driver Driver) measure.Work {
 	}
 }
 
-func (ask ask) check(ctx context.Context, caller int, id string) error {
+func (ask Ask) check(ctx context.Context, caller int, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	q := question{id, padding}

@@ -10,7 +10,7 @@ import (
 )
 
 // Warren is rpc.Server, by the settings workers and prefetch, and callers that share one rabbit.Caller.
-func Warren(ctx context.Context, t *measure.Trial, shape Shape) (ask, error) {
+func Warren(ctx context.Context, t *measure.Trial, shape Shape) (Ask, error) {
 	serving, calling := rabbit.New(rabbit.Config{URL: t.URL}), rabbit.New(rabbit.Config{URL: t.URL})
 	t.Defer(serving.Close)
 	t.Defer(calling.Close)

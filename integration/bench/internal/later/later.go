@@ -27,10 +27,10 @@ var Phases = []string{"taking in", "firing"}
 var body = stream.Order(256)
 
 // Driver starts a scheduler on a database, and returns the way to give it messages.
-type Driver func(ctx context.Context, t *measure.Trial, databaseURL string) (add, error)
+type Driver func(ctx context.Context, t *measure.Trial, databaseURL string) (Add, error)
 
-// add schedules a message for each id, and returns once all are committed.
-type add func(ids []string, due time.Time) error
+// Add schedules a message for each id, and returns once all are committed.
+type Add func(ids []string, due time.Time) error
 
 // Work times the intake, and then the firing from the due time until the last message has arrived. The due time
 // comes at least notice after the intake.

@@ -37,7 +37,7 @@ func (publication) Kind() string { return "publication" }
 // It does less than Warren at intake. Its callers write straight to the database, where Warren's commands cross a quorum
 // queue, and can so be given while the database is down. It does not recognise a repeated command either: COPY fails on
 // a duplicate of a unique job, so the jobs here are not unique.
-func River(ctx context.Context, t *measure.Trial, databaseURL string) (add, error) {
+func River(ctx context.Context, t *measure.Trial, databaseURL string) (Add, error) {
 	client, err := startRiver(ctx, t, databaseURL)
 	if err != nil {
 		return nil, err

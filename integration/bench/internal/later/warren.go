@@ -18,7 +18,7 @@ import (
 const inFlight = 4096
 
 // Warren is the scheduler program with its default settings, and a schedule.Client that streams commands to it.
-func Warren(ctx context.Context, t *measure.Trial, databaseURL string) (add, error) {
+func Warren(ctx context.Context, t *measure.Trial, databaseURL string) (Add, error) {
 	if _, err := shell.Serve(ctx, t, program.Settings{"STORE_URL": databaseURL}, program.Scheduler); err != nil {
 		return nil, err
 	}
