@@ -54,9 +54,11 @@ func TestAcksCoverEveryFinishedMessageAndNoOtherInAnyOrder(t *testing.T) {
 				model.open[running[i]] = true
 				acks.add(running[i])
 				running = slices.Delete(running, i, i+1)
+				acks.mu.Lock()
 				if len(acks.open) > prefetch {
 					t.Errorf("it remembers %d tags, with a prefetch of %d", len(acks.open), prefetch)
 				}
+				acks.mu.Unlock()
 
 				if random.IntN(10) == 0 {
 					time.Sleep(ackLinger)
