@@ -124,7 +124,8 @@ func (f *flow) send() {
 func (f *flow) settle() {
 	f.t.Helper()
 	f.must(f.sender.Await(f.ctx, "every confirm", func() bool { return f.book.Tally().Confirmed == f.sent }))
-	if err := f.book.Settle(f.ctx, time.Minute); err != nil {
+	// From 4.3, what a consumer on a dead node held comes back only after consumer_disconnected_timeout, a minute.
+	if err := f.book.Settle(f.ctx, 3*time.Minute); err != nil {
 		f.t.Fatal(f.receiver.Explain(err))
 	}
 }
