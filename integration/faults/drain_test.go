@@ -50,12 +50,17 @@ func TestAHandlerCutOffByTheGracePeriodIsNeitherFailedNorParked(t *testing.T) {
 
 func TestASecondSignalExitsAtOnce(t *testing.T) {
 	r := parallelRig(t)
-	receiver := busyReceiver(r, 3_600_000, program.Settings{"GRACE_PERIOD": "1h"})
+	receiver := busyReceiver(r, 3_600_000, program.Settings{"GRACE_PERIOD": "1h", "PREFETCH": "2"})
+	// A line is printed before its ack. The broker lends a third message only once it has that ack.
+	next := program.Order("next")
+	next.Body.WorkMS = 3_600_000
+	r.Send(t, program.SimpleSend, nil, next)
+	r.must(r.Dial(t).AwaitDepth(r.ctx, "orders", 0))
 	r.must(receiver.Signal(syscall.SIGTERM))
 	r.must(receiver.AwaitLog(r.ctx, "draining"))
 	r.must(receiver.Signal(syscall.SIGTERM))
 	r.fails(receiver, 1, "second signal")
-	r.wantLeft("slow")
+	r.wantLeft("slow", "next")
 }
 
 func TestASenderThatIsWaitingForInputDrainsOnSIGTERM(t *testing.T) {
