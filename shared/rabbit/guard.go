@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -100,9 +101,26 @@ func (c *consumer) renew(ctx context.Context, deliveries []*delivery, returns in
 // spareWorn runs when a subscription closes. The broker counts that as a return too, but no number
 // of clean stops may get a message parked or dropped.
 func (c *consumer) spareWorn() {
-	if c.guarded() && c.collect() == nil {
+	if c.guarded() && c.holdsWorn() && c.collect() == nil {
 		ctx, cancel := context.WithTimeout(c.client.ctx, closeTimeout)
 		defer cancel()
 		_ = c.renew(ctx, c.held, wornAfter) // if it fails they go back as they are
 	}
+}
+
+// holdsWorn adds what is prefetched to held, and reports whether any of it needs sparing. It leaves
+// the consumer on: 3.13 sends a delivery that crosses a cancel to the back of the queue.
+func (c *consumer) holdsWorn() bool {
+	// After a round trip, what the broker had sent is here, and only has to be handed over.
+	for more := c.incoming != nil && c.setPrefetch() == nil; more; {
+		select {
+		case raw, open := <-c.incoming:
+			if more = open; open {
+				c.held = append(c.held, c.delivery(&raw))
+			}
+		case <-time.After(10 * time.Millisecond):
+			more = false
+		}
+	}
+	return slices.ContainsFunc(c.held, func(d *delivery) bool { return d.returns >= wornAfter })
 }
